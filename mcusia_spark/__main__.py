@@ -1,0 +1,3 @@
+from mcusia_spark.cli import main
+
+main()

@@ -1,0 +1,24 @@
+"""The names of the columns that go in and come out."""
+
+from typing import Final
+
+USER: Final = "user_id"
+ITEM: Final = "item_id"
+RATING: Final = "rating"
+TIME: Final = "timestamp"
+TITLE: Final = "title"
+GENRES: Final = "genres"
+
+RANK: Final = "rank"
+SCORE: Final = "score"
+SOURCE: Final = "source"
+REASON: Final = "reason"
+PREDICTION: Final = "prediction"
+
+CLUSTER: Final = "cluster"
+ATTRIBUTE: Final = "attribute"
+WEIGHT: Final = "weight"
+SIMILARITY: Final = "similarity"
+SIMILAR_USER: Final = "similar_user_id"
+SIMILAR_ITEM: Final = "similar_item_id"
+CO_RATED: Final = "co_rated"

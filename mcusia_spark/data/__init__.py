@@ -1,0 +1,1 @@
+"""Reading and checking input, and packing it into blocks of users."""

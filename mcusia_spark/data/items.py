@@ -1,0 +1,99 @@
+"""The items table: titles, and attributes however they are written (Alg. 2 of the first paper)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mcusia_spark import limits
+from mcusia_spark.columns import ITEM, TITLE
+from mcusia_spark.data import ids
+from mcusia_spark.data.kinds import plain
+from mcusia_spark.data.meaning import NO, YES
+from mcusia_spark.data.tables import ATTRIBUTE_MARK, LIST_MARK
+from mcusia_spark.errors import InputError
+from mcusia_spark.kernels.sparse import Array, Sparse, pattern, row_lengths
+
+_NOTHING = ("", "(no genres listed)", "n/a", "null", "nan", "\\n", "-")
+
+
+@dataclass(frozen=True)
+class Items:
+    ids: pa.Array
+    titles: pa.Array
+    attributes: Sparse
+    """Items × attributes. Each column is one item cluster."""
+    attribute_names: list[str]
+
+    @staticmethod
+    def none() -> "Items":
+        empty = pa.array([], pa.string())
+        return Items(empty, empty, Sparse((0, 0), dtype=np.float32), [])
+
+    @staticmethod
+    def of(rows: pa.Table, separator: str | None, label: str) -> "Items":
+        """An item may have several rows; it gets the attributes of all."""
+        item_ids = ids.sorted_distinct(rows[ITEM])
+        owners = ids.positions(rows[ITEM], item_ids)
+        columns = [name for name in rows.column_names if name.startswith(ATTRIBUTE_MARK)]
+        holders, names = [np.zeros(0, np.int32)], [pa.array([], pa.string())]
+        for column in columns:
+            name, cells = column.removeprefix(ATTRIBUTE_MARK), ids.whole(rows[column])
+            if ids.flags(pc.match_substring(cells, "\n")).any():
+                raise InputError(f"{label}: {name!r} has a line break. Is a quotation left open?")
+            places, values = _explode(name, cells, separator, named=len(columns) > 1)
+            holders.append(owners[places])
+            names.append(values)
+        distinct = ids.sorted_distinct(*names)
+        at = (np.concatenate(holders), ids.positions(pa.concat_arrays(names), distinct))
+        ones = np.ones(len(at[0]), np.float32)
+        attributes = pattern(Sparse((ones, at), (len(item_ids), len(distinct))))
+        lengths = row_lengths(attributes)
+        if lengths.max() > limits.ATTRIBUTES_PER_ITEM:
+            raise InputError(
+                f"{label}: item {item_ids[lengths.argmax()]} has {lengths.max():,} attributes; "
+                f"the limit is {limits.ATTRIBUTES_PER_ITEM:,}"
+            )
+        titles = pa.nulls(len(item_ids), pa.string())
+        if TITLE in rows.column_names:
+            titles = least_by_owner(rows[TITLE], owners, len(item_ids))
+        return Items(item_ids, titles, attributes, distinct.to_pylist())
+
+
+def least_by_owner(cells: pa.ChunkedArray, owners: Array, count: int) -> pa.Array:
+    """One cell for each owner, the same whatever the order of the rows; null without any."""
+    order = np.asarray(pc.sort_indices(cells)).astype(np.int64)
+    present, first = np.unique(owners[order], return_index=True)
+    chosen = np.full(count, -1)
+    chosen[present] = order[first]
+    return ids.whole(cells).take(pa.array(chosen, mask=chosen < 0))
+
+
+def _explode(
+    name: str, cells: pa.Array, separator: str | None, named: bool
+) -> tuple[Array, pa.Array]:
+    """One column as pairs of a row and an attribute."""
+    cells = pc.utf8_lower(pc.utf8_trim(cells.fill_null(""), " \t\r\xa0"))
+    if ids.flags(pc.is_in(cells, pa.array(YES + NO))).all():
+        places = np.flatnonzero(ids.flags(pc.is_in(cells, pa.array(YES))))
+        return places, pa.repeat(name.lower(), len(places))
+    separator = _separator(name, cells) if separator is None else separator
+    bracketed = pc.match_substring_regex(cells, r"^\[.*\]$")
+    unwrapped = pc.replace_substring_regex(cells, r"""^\[+['"]?|['"]?\]+$""", "")
+    listed = pc.replace_substring_regex(unwrapped, r"""['"]?\]?,\s*\[?['"]?""", LIST_MARK)
+    split = pc.replace_substring(cells, separator, LIST_MARK) if separator else cells
+    parts = pc.split_pattern(pc.if_else(bracketed, listed, split), LIST_MARK)
+    values = pc.replace_substring_regex(pc.utf8_trim_whitespace(parts.flatten()), r"\s+", " ")
+    values = pc.utf8_normalize(values, "NFC")
+    real = ~ids.flags(pc.is_in(values, pa.array(_NOTHING)))
+    if named and "genre" not in plain(name):
+        values = pc.binary_join_element_wise(name.lower(), values, ": ")
+    return np.asarray(pc.list_parent_indices(parts))[real], values.filter(real)
+
+
+def _separator(name: str, cells: pa.Array) -> str:
+    """A bar always separates. A comma or semicolon does so only in a column that holds lists."""
+    listed = "genre" in plain(name) or plain(name).endswith("s")
+    marks = (LIST_MARK, "|", ";", ",") if listed else (LIST_MARK, "|")
+    return next((mark for mark in marks if ids.flags(pc.match_substring(cells, mark)).any()), "")

@@ -1,0 +1,181 @@
+"""From sources to a data set, in one pass that also makes every check."""
+
+import operator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import SparkSession
+
+from mcusia_spark import limits
+from mcusia_spark.columns import ITEM, RATING, USER
+from mcusia_spark.config import InputSettings
+from mcusia_spark.data import ids, kinds
+from mcusia_spark.data.blocks import KEY, Block, block_count, by_block, pack
+from mcusia_spark.data.census import Census
+from mcusia_spark.data.cleaning import Fate, Tally
+from mcusia_spark.data.dataset import Dataset, Shape, catalogue_of
+from mcusia_spark.data.items import Items
+from mcusia_spark.data.scales import find_scale, refuse_strays
+from mcusia_spark.data.sources import Source
+from mcusia_spark.data.tables import Table
+from mcusia_spark.engine.parcels import Address, Parcels
+from mcusia_spark.engine.session import cores, together
+from mcusia_spark.errors import InputError
+from mcusia_spark.kernels.sparse import row_lengths
+
+Piece = tuple[str, pa.Table | Tally]
+_BLOCKS_IN_A_TASK = 8
+_REMEMBERED, _HAD_RATINGS = "remembered", "had ratings"
+
+
+@dataclass(frozen=True)
+class _Receipt:
+    """What went into a block."""
+
+    tallies: dict[str, Tally]
+    people: Counter[str]
+    census: Census
+
+    def __add__(self, other: "_Receipt") -> "_Receipt":
+        tallies = {name: tally + other.tallies[name] for name, tally in self.tallies.items()}
+        return _Receipt(tallies, self.people + other.people, self.census + other.census)
+
+
+def read_dataset(
+    spark: SparkSession,
+    ratings: Source,
+    items: Source | None,
+    users: Source | None,
+    settings: InputSettings,
+    keep_times: bool = False,
+    remembered: Dataset | None = None,
+    kind: kinds.Kind = kinds.RATINGS,
+) -> Dataset:
+    """Without a users table, users keep the attributes that they have in `remembered`."""
+    rated, people, (described, item_table) = together(
+        lambda: Table.open(spark, ratings, kind, settings),
+        lambda: None if users is None else Table.open(spark, users, kinds.USERS, settings),
+        lambda: _read_items(spark, items, settings),
+    )
+    count = block_count(max(rated.size, people.size if people else 0))
+    sources, names = [_scattered(rated, "ratings", count)], []
+    if people:
+        sources.append(_scattered(people, "users", count))
+        names = people.attribute_names
+    elif remembered:
+        sources.append(remembered.blocks.flat_map(partial(_remembered_people, count)))
+        names = remembered.shape.profile_names
+
+    combine = partial(_pack, names, keep_times)
+    packed = Parcels.grouped(sources, task_count(spark, count), combine).persist()
+    try:
+        receipt = packed.map(operator.itemgetter(1)).reduce(operator.add)
+        rated = rated.checked(receipt.tallies["ratings"])
+        people = people and people.checked(receipt.tallies["users"])
+        census = receipt.census
+        if not settings.scale:
+            refuse_strays(census, rated.label)
+        accounts = {kind.name: rated.account(rated.count(Fate.USED) - census.sizes.ratings)}
+        if item_table:
+            matched = int((ids.positions(census.item_ids, described.ids) >= 0).sum())
+            sizes = (len(described.ids), matched, len(census.item_ids))
+            accounts["items"] = _matching(item_table, "item", *sizes)
+        if people:
+            sizes = (receipt.people["listed"], receipt.people["matched"], census.sizes.raters)
+            accounts["users"] = _matching(people, "user", *sizes)
+        catalogue = catalogue_of(census, described)
+    except InputError:
+        packed.unpersist()
+        raise
+
+    tables = tuple(table for table in (rated, item_table, people) if table)
+    user_types = [remembered.shape.user_type] if remembered and not people else []
+    shape = Shape(
+        count,
+        ids.widest_type(
+            [rated.given_type(USER), *(t.needed_type(USER) for t in tables), *user_types]
+        ),
+        ids.widest_type([rated.given_type(ITEM), *(t.needed_type(ITEM) for t in tables)]),
+        names,
+        implicit=not rated.has(RATING),
+    )
+    scale = find_scale(census, settings, shape.implicit)
+    blocks = packed.map(operator.itemgetter(0))
+    return Dataset(
+        spark, blocks, shape, census.sizes, catalogue, scale, described, tables, accounts
+    )
+
+
+def task_count(spark: SparkSession, blocks: int) -> int:
+    return min(blocks, max(cores(spark), blocks // _BLOCKS_IN_A_TASK))
+
+
+def _read_items(
+    spark: SparkSession, source: Source | None, settings: InputSettings
+) -> tuple[Items, Table | None]:
+    if source is None:
+        return Items.none(), None
+    table, rows = Table.open(spark, source, kinds.ITEMS, settings).collect(limits.ITEM_ROWS)
+    return Items.of(rows, settings.items.separator, table.label), table
+
+
+def _scattered(table: Table, name: str, blocks: int) -> Parcels[tuple[Address, Piece]]:
+    def pieces(cleaned: Iterable[tuple[pa.Table, Tally]]) -> Iterator[tuple[Address, Piece]]:
+        total = Tally()
+        for rows, tally in cleaned:
+            total += tally
+            yield from ((address, (name, part)) for address, part in by_block(rows, blocks, 0))
+        yield (0, 0), (name, total)
+
+    return table.rows().pipe(pieces)
+
+
+def _remembered_people(blocks: int, block: Block) -> Iterator[tuple[Address, Piece]]:
+    had_ratings = pa.array(row_lengths(block.ratings) > 0)
+    people = block.table.drop_columns(KEY).append_column(_HAD_RATINGS, had_ratings)
+    return ((address, (_REMEMBERED, part)) for address, part in by_block(people, blocks, 0))
+
+
+def _pack(
+    names: list[str], keep_times: bool, number: int, pieces: Iterable[Piece]
+) -> Iterator[tuple[Block, _Receipt]]:
+    parts, tallies = defaultdict(list), {"ratings": Tally(), "users": Tally()}
+    for name, piece in pieces:
+        if isinstance(piece, Tally):
+            tallies[name] += piece
+        else:
+            parts[name].append(piece)
+    tables = {name: pa.concat_tables(pieces) for name, pieces in parts.items()}
+    ratings, people = tables.get("ratings"), tables.get("users")
+    if (known := tables.get(_REMEMBERED)) is not None:
+        # Someone whose ratings are gone has left; someone who never had any still gets a list.
+        raters = ids.sorted_distinct(pa.array([]) if ratings is None else pc.unique(ratings[USER]))
+        people = known.filter(pc.or_(pc.is_in(known[USER], raters), pc.invert(known[_HAD_RATINGS])))
+    block = pack(number, ratings, people, names)
+    listed = np.zeros(len(block.table), bool)
+    if people is not None:
+        listed[ids.positions(people[USER], ids.whole(block.table[USER]))] = True
+    matched = listed & (row_lengths(block.ratings) > 0)
+    counts = Counter(listed=int(listed.sum()), matched=int(matched.sum()))
+    receipt = _Receipt(tallies, counts, Census.of(block))
+    yield block if keep_times else replace(block, times=None), receipt
+
+
+def _matching(table: Table, noun: str, listed: int, matched: int, rated: int) -> dict[str, Any]:
+    if not matched:
+        raise InputError(
+            f"{table.label}: none of its {listed:,} {noun} ids is in the ratings. "
+            "Ids are compared as text, so 007, 7 and 7.0 differ"
+        )
+    return table.account(merged=table.count(Fate.USED) - listed) | {
+        "unmatched": listed - matched,
+        "unmatched_share": round(1 - matched / listed, 4),
+        "missing": rated - matched,
+        "missing_share": round(1 - matched / rated, 4),
+    }

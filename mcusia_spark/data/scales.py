@@ -1,0 +1,54 @@
+"""Learn the rating scale from the ratings that occur."""
+
+import numpy as np
+
+from mcusia_spark.config import InputSettings
+from mcusia_spark.data.census import Census
+from mcusia_spark.errors import InputError
+from mcusia_spark.kernels.scale import Scale
+from mcusia_spark.kernels.sparse import Array
+
+_STEPS_OF_A_SCALE = 21
+
+
+def find_scale(census: Census, settings: InputSettings, implicit: bool) -> Scale:
+    if implicit:
+        return Scale(low=1, high=1, liked=1, mean=1, spread=0)
+    # Through text, so that single precision's 0.1 comes back as 0.1.
+    values, counts = census.values.astype(str).astype(float), census.value_counts
+    low, high = settings.scale or (values[0], values[-1])
+    mean = np.average(values, weights=counts)
+    spread = np.sqrt(np.average((values - mean) ** 2, weights=counts))
+    # On a long-tailed scale, such as play counts, hardly anything is three quarters up.
+    top_tenth = values[np.searchsorted(np.cumsum(counts), 0.9 * counts.sum())]
+    liked = min(low + 0.75 * (high - low), top_tenth) if settings.liked is None else settings.liked
+    return Scale(*map(float, (low, high, liked, mean, spread)))
+
+
+def refuse_strays(census: Census, label: str) -> None:
+    """A few ratings far from all the others would rescale everyone, so ask what they are."""
+    values, counts = census.values.astype(float), census.value_counts
+    above = _strays_above(values, counts)
+    below = _strays_above(-values[::-1], counts[::-1]) if values[0] < 0 else 0
+    if above or below:
+        usual = slice(below, len(values) - above)
+        strays = counts.sum() - counts[usual].sum()
+        low, high = values[usual][[0, -1]]
+        raise InputError(
+            f"{label}: ratings run from {low:g} to {high:g}, but for {strays:,} as far out as "
+            f"{values[-1] if above else values[0]:g}. If those are mistakes, set input.scale = "
+            f'[{low:g}, {high:g}] and input.bad_rows = "skip". If they are real, set '
+            f"input.scale = [{values[0]:g}, {values[-1]:g}]"
+        )
+
+
+def _strays_above(values: Array, counts: Array) -> int:
+    """How many of the highest distinct values stand apart from the rest."""
+    others = np.cumsum(counts)[:-1]
+    rest, tops, gaps = counts.sum() - others, values[:-1], np.diff(values)
+    far = gaps > np.maximum(tops - values[0], np.maximum(np.abs(tops), 4))
+    few = (rest <= np.maximum(1, 0.02 * others)) & (others >= 2)
+    plausible = (values[1:] <= 10) & (others < 100)
+    rare = (1_000 * rest < counts[:-1]) & (len(values) <= _STEPS_OF_A_SCALE)
+    apart = np.flatnonzero((far & few & ~plausible) | rare)
+    return len(gaps) - int(apart[0]) if len(apart) else 0

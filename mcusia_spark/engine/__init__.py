@@ -1,0 +1,1 @@
+"""What runs the work: the Spark session, the adapter to its tasks, and storage."""

@@ -1,0 +1,162 @@
+"""The two papers' experiments. Each gives named tables of rows."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from mcusia_spark.columns import ITEM, PREDICTION, USER
+from mcusia_spark.config import Config, load_config
+from mcusia_spark.data.blocks import Users
+from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.data.requests import ASKED, listed_items
+from mcusia_spark.engine.progress import Stopwatch
+from mcusia_spark.errors import InputError
+from mcusia_spark.evaluation.judge import Judge, first_judge, judges
+from mcusia_spark.evaluation.metrics import ERRORS, error_terms, summarise
+from mcusia_spark.evaluation.splits import splits
+from mcusia_spark.kernels.relevance import prediction
+from mcusia_spark.kernels.sparse import Array
+from mcusia_spark.models.predictions import complete
+
+FILE = "reproduction.json"
+Tables = dict[str, list[dict[str, Any]]]
+Variants = Callable[[Any, Users, Array, Array], Array]
+"""From a scorer, users and pairs: pairs × variants of the prediction."""
+
+CLUSTERS = (1, 10, 20, 30, 40, 50, 60)
+ALPHAS = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 1.0)
+NEIGHBOURS = (5, 10, 20, 40, 60, 80, 100)
+RIVALS = ("cos", "pcc", "ed", "cf-p-d", "cbpcc")
+LAMBDAS = (0.0, 0.2, 0.4, 0.5, 0.6, 0.8, 1.0)
+GROUPS = (10, 20, 30, 40, 50, 60, 80, 100)
+_PAPERS_K, _PAPERS_ALPHA, _PAPERS_LAMBDA, _PAPERS_GROUPS = 30, 0.9, 0.5, 50
+_SWEPT_NEIGHBOURS = (10, 20, 40)
+_VARIANT = "variant"
+_SWEEP = pa.schema(
+    {USER: pa.string(), ITEM: pa.string(), _VARIANT: pa.int32(), PREDICTION: pa.float64()}
+)
+
+
+def reproduce(paper: str, data: Dataset, config: Config, watch: Stopwatch) -> dict[str, Any]:
+    if data.shape.implicit:
+        raise InputError("both papers measure errors of predicted ratings, so they need ratings")
+    protocol, experiment = PAPERS[paper]
+    return {
+        "paper": paper,
+        "protocol": protocol,
+        "tables": experiment(data, config, watch),
+        "data": data.describe(),
+        "inputs": data.accounts,
+        "seconds": watch.seconds,
+    }
+
+
+def _mcusia(data: Dataset, config: Config, watch: Stopwatch) -> Tables:
+    """One clustering and one relevance for each fold and K serve every α."""
+    config = load_config(config, {"evaluation.split": "k-fold", "evaluation.folds": 5})
+
+    def every_alpha(scorer: Any, users: Users, rows: Array, items: Array) -> Array:
+        relevant, supported = scorer.evidence(users, rows, items)
+        unit = np.column_stack([prediction(relevant, supported, alpha) for alpha in ALPHAS])
+        return scorer.context.scale.from_unit(unit)  # type: ignore[no-any-return]
+
+    terms: dict[int, list[DataFrame]] = {clusters: [] for clusters in CLUSTERS}
+    for fold, judge in enumerate(judges(splits(data, config), config), 1):
+        with watch.stage(f"fold {fold} of 5"):
+            for clusters, found in terms.items():
+                model = load_config(config, {"model.name": "mcusia", "model.clusters": clusters})
+                found.append(_swept(judge, model, every_alpha, len(ALPHAS)).persist())
+                found[-1].count()
+    grid = []
+    for clusters, found in terms.items():
+        errors = _errors(reduce(DataFrame.union, found), ALPHAS, data.scale.reach)
+        grid += [{"clusters": clusters, "alpha": alpha, **row} for alpha, row in errors.items()]
+        for frame in found:
+            frame.unpersist()
+    return {
+        "clusters": [row for row in grid if row["alpha"] == _PAPERS_ALPHA],
+        "alpha": [row for row in grid if row["clusters"] == _PAPERS_K],
+        "grid": grid,
+    }
+
+
+def _smcug(data: Dataset, config: Config, watch: Stopwatch) -> Tables:
+    """One similarity for each model serves every number of neighbours."""
+    config = load_config(config, {"evaluation.split": "per-user", "evaluation.test_share": 0.1})
+    measured: dict[tuple[str, float, int], dict[Any, dict[str, float]]] = {}
+
+    def every_size(scorer: Any, users: Users, rows: Array, items: Array) -> Array:
+        return scorer.sweep(users, rows, items, NEIGHBOURS)  # type: ignore[no-any-return]
+
+    def rows(
+        sizes: Sequence[int],
+        name: str,
+        weight: float = _PAPERS_LAMBDA,
+        groups: int = _PAPERS_GROUPS,
+    ) -> list[dict[str, Any]]:
+        if (point := (name, weight, groups)) not in measured:
+            settings = {"name": name, "categorical_weight": weight, "groups": groups}
+            model = load_config(config, {"model": settings})
+            with watch.stage(f"smcug, λ = {weight}, k = {groups}" if name == "smcug" else name):
+                terms = _swept(judge, model, every_size, len(NEIGHBOURS))
+                measured[point] = _errors(terms, NEIGHBOURS, 1)
+        return [{"neighbours": n, **measured[point][n]} for n in sizes]
+
+    with first_judge(data, config) as judge:
+        return {
+            "neighbours": [
+                {"model": name, **row}
+                for name in ("smcug", *RIVALS)
+                for row in rows(NEIGHBOURS, name)
+            ],
+            "lambda": [
+                {"lambda": weight, **row}
+                for weight in LAMBDAS
+                for row in rows(_SWEPT_NEIGHBOURS, "smcug", weight=weight)
+            ],
+            "groups": [
+                {"groups": groups, **row}
+                for groups in GROUPS
+                for row in rows(_SWEPT_NEIGHBOURS, "smcug", groups=groups)
+            ],
+        }
+
+
+def _swept(judge: Judge, config: Config, variants: Variants, count: int) -> DataFrame:
+    """The error terms of several variants of one fitted model's predictions."""
+    fitted = judge.fit(config)
+    context, pairs = fitted.context, judge.split.test
+
+    def predicted(pair: tuple[Any, Users]) -> pa.Table:
+        scorer, users = pair
+        rows, item_ids = listed_items(users, ASKED)
+        items = context.catalogue.find(item_ids)
+        values = np.full((len(rows), count), np.nan)
+        values[items >= 0] = variants(scorer, users, rows[items >= 0], items[items >= 0])
+        tables = []
+        for variant, column in enumerate(values.T):
+            finite, _ = complete(context, users, rows, items, column)
+            columns = [users.ids.take(rows), item_ids, np.full(len(rows), variant), finite]
+            tables.append(pa.table(columns, _SWEEP.names))
+        return pa.concat_tables(tables)
+
+    predictions = fitted.scorers(judge.split.train, pairs, **{ASKED: pairs}).map(predicted)
+    return error_terms(predictions.to_frame(_SWEEP), judge.test, _VARIANT)
+
+
+def _errors(terms: DataFrame, variants: Sequence[Any], unit: float) -> dict[Any, dict[str, float]]:
+    summary = summarise(terms, _VARIANT)
+    return {
+        variant: {name: round(summary[at][name]["value"] / unit, 5) for name in ERRORS}
+        for at, variant in enumerate(variants)
+    }
+
+
+PAPERS = {
+    "mcusia": ("5-fold cross-validation; errors on the [0, 1] scale", _mcusia),
+    "smcug": ("90% of each user's ratings to train on; errors in the ratings' units", _smcug),
+}

@@ -1,0 +1,1 @@
+"""The mathematics, in NumPy and SciPy: no Spark, no I/O."""

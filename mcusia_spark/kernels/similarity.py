@@ -1,0 +1,80 @@
+"""Similarities between users, over the items that both have rated."""
+
+from functools import cached_property
+
+import numpy as np
+
+from mcusia_spark.kernels.sparse import (
+    Array,
+    Sparse,
+    dense_product,
+    divide,
+    pattern,
+    row_lengths,
+    row_means,
+    with_values,
+)
+
+POSITIVE = 1e-6
+"""A similarity up to this is rounding noise around zero."""
+LEVEL = 1e-6
+"""A rating this close to its user's mean, relative to that mean, is at the mean."""
+
+
+def centred(ratings: Sparse) -> Sparse:
+    """Each rating less the mean of all its user's ratings."""
+    means = np.repeat(row_means(ratings), row_lengths(ratings))
+    deviations = ratings.data - means
+    deviations[np.abs(deviations) <= LEVEL * np.abs(means)] = 0
+    return with_values(ratings, deviations.astype(ratings.dtype))
+
+
+class Others:
+    """The users to compare with, laid out by item once for many comparisons."""
+
+    def __init__(self, ratings: Sparse) -> None:
+        self.ratings = ratings
+
+    @cached_property
+    def by_item(self) -> Sparse:
+        return self.ratings.T.tocsr()
+
+    @cached_property
+    def centred_by_item(self) -> Sparse:
+        return centred(self.ratings).T.tocsr()
+
+    @cached_property
+    def raters(self) -> Sparse:
+        return pattern(self.by_item)
+
+
+def pearson(ratings: Sparse, others: Others) -> Array:
+    """Eq. 3 of the first paper; 0 where either sum of squares is 0."""
+    return _cosine(centred(ratings), others.centred_by_item, others.raters)
+
+
+def cosine(ratings: Sparse, others: Others) -> Array:
+    return _cosine(ratings, others.by_item, others.raters)
+
+
+def closeness(ratings: Sparse, others: Others, item_weights: Array | None = None) -> Array:
+    """1 / (1 + the Euclidean distance), or 0 without an item in common."""
+    values = ratings.data.astype(float)
+    weights = np.ones(ratings.nnz) if item_weights is None else item_weights[ratings.indices]
+    squares = (
+        dense_product(with_values(ratings, weights * values**2), others.raters)
+        - 2 * dense_product(with_values(ratings, weights * values), others.by_item)
+        + dense_product(with_values(ratings, weights), _squared(others.by_item, float))
+    )
+    overlap = dense_product(pattern(ratings), others.raters) > 0
+    return np.where(overlap, 1 / (1 + np.sqrt(squares.round(9).clip(0))), 0).astype(np.float32)
+
+
+def _cosine(mine: Sparse, theirs: Sparse, raters: Sparse) -> Array:
+    norms = np.sqrt(dense_product(_squared(mine, mine.dtype), raters))
+    norms *= np.sqrt(dense_product(pattern(mine), _squared(theirs, theirs.dtype)))
+    return divide(dense_product(mine, theirs), norms)
+
+
+def _squared(matrix: Sparse, dtype: type) -> Sparse:
+    return with_values(matrix, np.square(matrix.data, dtype=dtype))

@@ -1,0 +1,40 @@
+"""The best few of many scores, without a full sort. Ties go to the lower column."""
+
+import numpy as np
+
+from mcusia_spark.kernels.sparse import Array, Sparse, entry_rows, row_lengths
+
+
+def top_columns(scores: Array, k: int) -> Array:
+    """The columns of each row's k highest scores, in column order."""
+    rows, width = scores.shape
+    if k >= width:
+        return np.tile(np.arange(width), (rows, 1))
+    floor = np.partition(scores, width - k, axis=1)[:, width - k, None]
+    chosen = scores >= floor
+    tied = np.flatnonzero(chosen.sum(axis=1, dtype=np.int32) > k)
+    if len(tied):
+        above = scores[tied] > floor[tied]
+        level = chosen[tied] & ~above
+        room = k - above.sum(axis=1, keepdims=True)
+        chosen[tied] = above | (level & (level.cumsum(axis=1, dtype=np.int32) <= room))
+    return (np.flatnonzero(chosen) % width).reshape(rows, k)
+
+
+def ranked_columns(scores: Array, k: int) -> Array:
+    """The columns of each row's k highest scores, best first."""
+    columns = top_columns(scores, k)
+    order = np.argsort(-np.take_along_axis(scores, columns, 1), axis=1, kind="stable")
+    return np.take_along_axis(columns, order, 1)
+
+
+def places_in_rows(matrix: Sparse) -> Array:
+    """For each entry, how many come before it in its row."""
+    return np.arange(matrix.nnz) - np.repeat(matrix.indptr[:-1], row_lengths(matrix))
+
+
+def ranks_in_rows(matrix: Sparse, values: Array) -> Array:
+    """For each entry, how many entries of its row have a higher value or win the tie."""
+    ranks = np.empty(matrix.nnz, np.int64)
+    ranks[np.lexsort((matrix.indices, -values, entry_rows(matrix)))] = places_in_rows(matrix)
+    return ranks

@@ -1,0 +1,1 @@
+"""One module a model, and what they share: serving, explaining, saving."""

@@ -1,0 +1,92 @@
+"""The protocol that every model follows."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from mcusia_spark.config import Config
+from mcusia_spark.data.blocks import Users
+from mcusia_spark.data.catalogue import Catalogue
+from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.engine.parcels import Parcels
+from mcusia_spark.kernels.attributes import attribute_weights, inverse_frequency
+from mcusia_spark.kernels.ranking import Eligible, Ranked
+from mcusia_spark.kernels.scale import Scale
+from mcusia_spark.kernels.sparse import Array, Sparse
+from mcusia_spark.stages.demographics import Demographics
+
+
+@dataclass(frozen=True)
+class Context:
+    """What every task knows, whatever the model."""
+
+    config: Config
+    catalogue: Catalogue
+    scale: Scale
+    demographics: Demographics | None
+
+    def attribute_weights(self, users: Users) -> Sparse:
+        return attribute_weights(users.ratings, self.catalogue.attributes, self._idf)
+
+    @cached_property
+    def _idf(self) -> Array:
+        return inverse_frequency(self.catalogue.attributes)
+
+
+class Scorer(ABC):
+    """Answers for users inside a task, from nothing but the model and their current ratings.
+
+    What it cannot answer it leaves empty, and the shared fallbacks fill in.
+    """
+
+    weighs_attributes: bool = False
+    """Whether the weights of Eq. 9 enter its scores."""
+
+    @abstractmethod
+    def rank(self, users: Users, eligible: Eligible, n: int) -> Ranked:
+        """Up to n eligible items for each user. All these users have ratings."""
+
+    @abstractmethod
+    def predict(self, users: Users, rows: Array, items: Array) -> Array:
+        """A rating for each pair of a user's row and an item; NaN where it has none."""
+
+    def credit(self, user: Users, items: Array) -> Array:
+        """`items` × one user's rated items: how much each rating adds to each item's score."""
+        return np.zeros((len(items), user.ratings.nnz))
+
+    def clusters(self, users: Users) -> Array | None:
+        """The cluster of each user, if the model has any."""
+        return None
+
+
+class Model(ABC):
+    """A dataclass of arrays, none larger than items × rank. Its fields are what is saved."""
+
+    groups_users: ClassVar[bool] = True
+    """Whether demographic groups are fitted beside it."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, data: Dataset, config: Config) -> Self: ...
+
+    @classmethod  # noqa: B027
+    def check(cls, data: Dataset, config: Config, described: bool) -> None:
+        """Refuse data that it cannot work on. `described`: whether users have attributes."""
+
+    def for_predictions(self, context: Context, training: Dataset) -> Self:
+        """The model with whatever only predictions need."""
+        return self
+
+    @abstractmethod
+    def scorers(
+        self, context: Context, training: Dataset, users: Parcels[Users]
+    ) -> Parcels[tuple[Scorer, Users]]:
+        """Pair users with what can answer for them."""
+
+
+def everywhere(scorer: Scorer, users: Parcels[Users]) -> Parcels[tuple[Scorer, Users]]:
+    """For a model that needs no other users at hand."""
+    return users.map(lambda some: (scorer, some))

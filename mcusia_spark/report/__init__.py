@@ -1,0 +1,1 @@
+"""One offline HTML page for a run, an evaluation or a reproduction."""

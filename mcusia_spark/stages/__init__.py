@@ -1,0 +1,1 @@
+"""Distributed steps that models and commands are built from."""
