@@ -13,7 +13,9 @@ ModelName = Literal[
 ]  # fmt: skip
 MODEL_NAMES: tuple[str, ...] = get_args(ModelName)
 Role = Literal["user_id", "item_id", "rating", "timestamp", "title", "genres"]
-View = Literal["neighbours", "attributes", "clusters", "demographics"]
+View = Literal[
+    "neighbours", "closeness", "who-rated", "attributes", "support", "clusters", "demographics"
+]
 Export = Literal["csv", "jsonl", "per-user"]
 
 
@@ -116,12 +118,14 @@ class ModelSettings(Section):
     """Which model to fit."""
     rank: int | None = Field(None, ge=1, le=512)
     """`mcusia-plus`, `als`: directions of taste. Unset: 128 and 10."""
-    views: Annotated[list[View], Listed] = ["neighbours", "attributes", "demographics"]
-    """`mcusia-plus`: the views of a user that join shared taste and support."""
+    views: Annotated[list[View], Listed] = [view for view in get_args(View) if view != "clusters"]
+    """`mcusia-plus`: the views of a user that join shared taste."""
     shrinkage: float = Field(1.0, gt=0, le=100)
     """`mcusia-plus`: a multiple of the ridge that it takes from the data."""
     damping: float = Field(0.25, ge=0, le=1)
     """`mcusia-plus`: how far the weight of a rating falls with its item's popularity."""
+    rating_factors: int = Field(24, ge=1, le=128)
+    """`mcusia-plus`: free factors in predicted ratings."""
     clusters: int | None = Field(None, ge=1, le=10_000)
     """`mcusia`, `cbpcc`: K. Unset: 30, or one for each 2,000 users if that is more."""
     rounds: int = Field(20, ge=1, le=1_000)

@@ -84,6 +84,10 @@ def stack(matrices: list[Sparse]) -> Sparse:
     return sp.vstack(matrices, format="csr")
 
 
+def side_by_side(*matrices: Sparse) -> Sparse:
+    return sp.hstack(matrices, format="csr")
+
+
 def divide(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
     shape = np.broadcast_shapes(np.shape(top), np.shape(bottom))
     out = np.full(shape, otherwise, np.result_type(top, bottom, np.float32))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mcusia_spark.kernels.sparse import Array, Sparse, entry_rows, row_lengths
+from mcusia_spark.kernels.sparse import Array, Sparse, entry_rows, from_rows, row_lengths
 
 
 def top_columns(scores: Array, k: int) -> Array:
@@ -38,3 +38,24 @@ def ranks_in_rows(matrix: Sparse, values: Array) -> Array:
     ranks = np.empty(matrix.nnz, np.int64)
     ranks[np.lexsort((matrix.indices, -values, entry_rows(matrix)))] = places_in_rows(matrix)
     return ranks
+
+
+def keep_top(matrix: Sparse, k: int) -> Sparse:
+    """Each row's k largest entries, all of which are positive. Ties fall as they may."""
+    if row_lengths(matrix).max(initial=0) <= k:
+        return matrix
+    # The bits of a positive float order as it does, so one integer sorts by row and by value.
+    descending = ~matrix.data.astype(np.float32, copy=False).view(np.uint32)
+    order = np.argsort(entry_rows(matrix).astype(np.int64) << 32 | descending)
+    kept = order[places_in_rows(matrix) < k]
+    lengths = np.minimum(row_lengths(matrix), k)
+    return from_rows(matrix.data[kept], matrix.indices[kept], lengths, matrix.shape[1])
+
+
+def padded(matrix: Sparse, width: int, fill: int) -> tuple[Array, Array]:
+    """The columns and values of short rows as dense arrays, with `fill` and 0 after each row."""
+    at = (entry_rows(matrix), places_in_rows(matrix))
+    columns = np.full((matrix.shape[0], width), fill, np.int32)
+    values = np.zeros(columns.shape, matrix.dtype)
+    columns[at], values[at] = matrix.indices, matrix.data
+    return columns, values

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
@@ -65,12 +65,14 @@ class Scorer(ABC):
 class Model(ABC):
     """A dataclass of arrays, none larger than items × rank. Its fields are what is saved."""
 
-    groups_users: ClassVar[bool] = True
-    """Whether demographic groups are fitted beside it."""
-
     @classmethod
     @abstractmethod
     def fit(cls, data: Dataset, config: Config) -> Self: ...
+
+    @classmethod
+    def groups_users(cls, config: Config) -> bool:
+        """Whether demographic groups are fitted beside it."""
+        return True
 
     @classmethod  # noqa: B027
     def check(cls, data: Dataset, config: Config, described: bool) -> None:

@@ -21,7 +21,9 @@ _BIAS_SWEEPS = 3
 class Popular(Model):
     """Lists: the most-rated items. Predictions: the item's mean, shrunk to the global mean."""
 
-    groups_users = False
+    @classmethod
+    def groups_users(cls, config: Config) -> bool:
+        return False
 
     @classmethod
     def fit(cls, data: Dataset, config: Config) -> Self:

@@ -43,7 +43,7 @@ class Fitted:
         kind = MODELS[config.model.name]
         model, demographics = together(
             lambda: kind.fit(data, config),
-            lambda: Demographics.fit(data, config) if kind.groups_users else None,
+            lambda: Demographics.fit(data, config) if kind.groups_users(config) else None,
         )
         kind.check(data, config, described=demographics is not None)
         return Fitted(model, Context(config, data.catalogue, data.scale, demographics), data)

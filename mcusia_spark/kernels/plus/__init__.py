@@ -1,0 +1,1 @@
+"""The mathematics of `mcusia-plus`. docs/models.md describes it."""

@@ -1,0 +1,102 @@
+"""The default model."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from mcusia_spark.config import Config
+from mcusia_spark.data.blocks import Users
+from mcusia_spark.data.catalogue import Catalogue
+from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.engine.parcels import Parcels
+from mcusia_spark.kernels.plus.blend import Blend
+from mcusia_spark.kernels.plus.candidates import CANDIDATES, Viewer
+from mcusia_spark.kernels.plus.ratings import Rater
+from mcusia_spark.kernels.plus.views import Recipe, Views
+from mcusia_spark.kernels.ranking import EMPTY, Eligible, Ranked
+from mcusia_spark.kernels.scale import Scale
+from mcusia_spark.kernels.sparse import Array, divide
+from mcusia_spark.models.base import Context, Model, Scorer, everywhere
+from mcusia_spark.stages.demographics import Demographics
+from mcusia_spark.stages.rater import fit_rater
+from mcusia_spark.stages.taste import fit_taste
+
+_RANK = 128
+
+
+@dataclass(frozen=True)
+class McusiaPlus(Model):
+    """Lists: shared taste, item neighbours and fading popularity pick candidates, and a small
+    network over all the views of the user orders them.
+
+    Predictions: Bayesian matrix factorisation, fitted only when they are first wanted.
+    """
+
+    views: Views
+    blend: Blend | None
+    rater: Rater | None = None
+
+    @classmethod
+    def fit(cls, data: Dataset, config: Config) -> Self:
+        return cls(*fit_taste(data, _recipe(config, data.scale, data.catalogue)))
+
+    @classmethod
+    def groups_users(cls, config: Config) -> bool:
+        return "demographics" in config.model.views
+
+    def for_predictions(self, context: Context, training: Dataset) -> Self:
+        if self.rater or not context.scale.spread:
+            return self
+        config = context.config
+        return replace(self, rater=fit_rater(training, config.model.rating_factors, config.seed))
+
+    def scorers(
+        self, context: Context, training: Dataset, users: Parcels[Users]
+    ) -> Parcels[tuple[Scorer, Users]]:
+        recipe, lift = _recipe(context.config, context.scale, context.catalogue), np.ones((1, 0))
+        if demographics := context.demographics:
+            overall = np.average(demographics.favourites, axis=0, weights=demographics.sizes + 1e-9)
+            lift = divide(demographics.favourites, overall, 1)
+        viewer = Viewer(self.views, recipe, lift.astype(np.float32))
+        return everywhere(_PlusScorer(viewer, self.blend, self.rater, demographics), users)
+
+
+@dataclass(frozen=True)
+class _PlusScorer(Scorer):
+    viewer: Viewer
+    blend: Blend | None
+    rater: Rater | None
+    demographics: Demographics | None
+
+    @property
+    def weighs_attributes(self) -> bool:  # type: ignore[override]
+        return "attributes" in self.viewer.recipe.views
+
+    def rank(self, users: Users, eligible: Eligible, n: int) -> Ranked:
+        groups = self.demographics.assign(users) if self.demographics else np.zeros(len(users), int)
+        ranked, depth = Ranked.empty(len(users), n), max(n, CANDIDATES)
+        for rows, found in self.viewer.shortlists(users.ratings, groups, eligible, depth):
+            scores = self.blend.scores(found.features) if self.blend else found.features[..., 0]
+            ranked.put(
+                rows, Ranked.of(found.items, np.where(found.items == EMPTY, -np.inf, scores), n)
+            )
+        return ranked
+
+    def predict(self, users: Users, rows: Array, items: Array) -> Array:
+        scale = self.viewer.recipe.scale
+        if self.rater is None:  # All ratings are the same.
+            return np.full(len(rows), scale.mean)
+        return self.rater.predict(users.ratings, rows, items, scale)
+
+    def credit(self, user: Users, items: Array) -> Array:
+        return self.viewer.credit(user.ratings, items)
+
+    def clusters(self, users: Users) -> Array:
+        return self.viewer.clusters(users.ratings)
+
+
+def _recipe(config: Config, scale: Scale, catalogue: Catalogue) -> Recipe:
+    model = config.model
+    settings = (tuple(model.views), model.rank or _RANK, model.shrinkage, model.damping)
+    return Recipe(*settings, config.seed, scale, catalogue.attributes, catalogue.rated)
