@@ -58,10 +58,11 @@ def read_dataset(
     kind: kinds.Kind = kinds.RATINGS,
 ) -> Dataset:
     """Without a users table, users keep the attributes that they have in `remembered`."""
-    rated, people, (described, item_table) = together(
-        lambda: Table.open(spark, ratings, kind, settings),
-        lambda: None if users is None else Table.open(spark, users, kinds.USERS, settings),
-        lambda: _read_items(spark, items, settings),
+    def opened(source: Source | None, kind: kinds.Kind) -> Table | None:
+        return None if source is None else Table.open(spark, source, kind, settings)
+
+    rated, item_table, people = together(
+        partial(opened, ratings, kind), partial(opened, items, kinds.ITEMS), partial(opened, users, kinds.USERS)
     )
     count = block_count(max(rated.size, people.size if people else 0))
     sources, names = [_scattered(rated, "ratings", count)], []
@@ -75,7 +76,10 @@ def read_dataset(
     combine = partial(_pack, names, keep_times)
     packed = Parcels.grouped(sources, task_count(spark, count), combine).persist()
     try:
-        receipt = packed.map(operator.itemgetter(1)).reduce(operator.add)
+        (described, item_table), receipt = together(
+            partial(_read_items, item_table, settings),
+            lambda: packed.map(operator.itemgetter(1)).reduce(operator.add),
+        )
         rated = rated.checked(receipt.tallies["ratings"])
         people = people and people.checked(receipt.tallies["users"])
         census = receipt.census
@@ -116,12 +120,10 @@ def task_count(spark: SparkSession, blocks: int) -> int:
     return min(blocks, max(cores(spark), blocks // _BLOCKS_IN_A_TASK))
 
 
-def _read_items(
-    spark: SparkSession, source: Source | None, settings: InputSettings
-) -> tuple[Items, Table | None]:
-    if source is None:
+def _read_items(table: Table | None, settings: InputSettings) -> tuple[Items, Table | None]:
+    if table is None:
         return Items.none(), None
-    table, rows = Table.open(spark, source, kinds.ITEMS, settings).collect(limits.ITEM_ROWS)
+    table, rows = table.collect(limits.ITEM_ROWS)
     return Items.of(rows, settings.items.separator, table.label), table
 
 

@@ -137,8 +137,8 @@ def _named(users: Users, id_columns: Sequence[pa.ChunkedArray]) -> Users:
     """These users, in order of id. Those who are unknown have no ratings and no attributes."""
     user_ids = ids.sorted_distinct(pa.array([]), *id_columns)
     places = ids.positions(user_ids, users.ids)
-    table = users.table.drop_columns([USER, KEY]).take(pa.array(places, mask=places < 0))
-    table = table.add_column(0, KEY, pa.array(ids.keys(user_ids))).add_column(0, USER, user_ids)
+    table = users.table.take(pa.array(places, mask=places < 0))
+    table = table.set_column(0, USER, user_ids).set_column(1, KEY, pa.array(ids.keys(user_ids)))
     nobody = Sparse((1, users.ratings.shape[1]), dtype=np.float32)
     return Users(table, stack([users.ratings, nobody])[places])
 

@@ -35,7 +35,7 @@ def explained_failures(reading: str | None = None) -> Iterator[None]:
             cause = next(filter(None, unreadable.groups()))[:400]
             raise InputError(f"{reading or 'an input'} is damaged or cut short: {cause}") from None
         if reading:
-            raise InputError(f"cannot read {reading}: {_cause(text)}") from None
+            raise InputError(f"cannot read {reading}: {first_cause(text)}") from None
         raise
 
 
@@ -46,7 +46,7 @@ def without_secrets(text: str) -> str:
     return re.sub(r"(?i)((?:password|pwd|secret|token|sig|key)=)[^&;\s]+", r"\1***", text)
 
 
-def _cause(text: str) -> str:
+def first_cause(text: str) -> str:
     lines = [line.strip(": ") for line in text.splitlines() if line.strip()]
     told = [line for line in lines if not line.startswith("An error occurred while calling")]
     return without_secrets(re.sub(r" SQLSTATE.*", "", (told or lines)[0]))[:400]

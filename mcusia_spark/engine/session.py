@@ -7,11 +7,16 @@ import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from importlib import import_module
+from threading import Thread
 from pathlib import Path
 from typing import Any
 
+from py4j.protocol import Py4JError
 from pyspark.sql import SparkSession
 
+from mcusia_spark.engine.failures import first_cause
 from mcusia_spark.errors import InputError
 
 # Settings that a command chooses unless whoever submitted it has.
@@ -23,7 +28,13 @@ _DEFAULTS = {
     "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
+_IN_ONE_PROCESS = {
+    "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1)),
+    "spark.sql.adaptive.enabled": "false",
+    "spark.ui.enabled": "false",
+}
 _CORES_BEHIND_CONNECT = 8
+_EVERYTHING = "mcusia_spark.runs.run"
 
 
 def submitted() -> bool:
@@ -38,13 +49,24 @@ def start_session(master: str | None = None) -> SparkSession:
     remote = master if master and master.startswith("sc://") else os.environ.get("SPARK_REMOTE")
     if remote:
         return SparkSession.builder.remote(remote).getOrCreate()
-    settings = _unless_submitted(_DEFAULTS) if submitted() else _DEFAULTS | _standalone(master)
+    stated = submitter_jvm().java.lang.System.getProperty if submitted() else {}.get
+    master = stated("spark.master") or master or "local[*]"
+    local = bool(re.fullmatch(r"local(\[.*\])?", master))
+    settings = _DEFAULTS | (_IN_ONE_PROCESS if local else {})
+    if not submitted():
+        settings |= _launching(master, local)
+    builder = SparkSession.builder.config(map={k: v for k, v in settings.items() if not stated(k)})
+    # NumPy, SciPy and pandas load while the JVM starts, and again in a worker while it plans.
+    imports = Thread(target=import_module, args=[_EVERYTHING])
+    imports.start()
     try:
-        return SparkSession.builder.config(map=dict(settings)).getOrCreate()
-    except Exception as error:
-        if master:
-            raise InputError(f"cannot start Spark with --master {master}") from error
-        raise
+        spark = builder.getOrCreate()
+    except Py4JError as error:
+        raise InputError(f"cannot start Spark on {master}: {first_cause(str(error))}") from None
+    imports.join()
+    if local:
+        Thread(target=_start_a_worker, args=[spark], daemon=True).start()
+    return spark
 
 
 def submitter_jvm() -> Any:
@@ -70,25 +92,26 @@ def together(*jobs: Callable[[], Any]) -> list[Any]:
         return [future.result() for future in [threads.submit(job) for job in jobs]]
 
 
-def _unless_submitted(settings: dict[str, str]) -> dict[str, str]:
-    stated = submitter_jvm().java.lang.System.getProperty
-    return {key: value for key, value in settings.items() if stated(key) is None}
+def _start_a_worker(spark: SparkSession) -> None:
+    # Whatever fails here fails again, and is explained, in the first real job.
+    with suppress(Exception):
+        from mcusia_spark.engine.parcels import Parcels
+
+        Parcels.of(spark, [_EVERYTHING], 1).map(lambda name: bool(import_module(name))).collect()
 
 
-def _standalone(master: str | None) -> dict[str, str]:
+def _launching(master: str, local: bool) -> dict[str, str]:
     _require_java()
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    settings = {"spark.app.name": "mcusia", "spark.master": master or "local[*]"}
-    if not settings["spark.master"].startswith("local"):
-        return settings
-    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    if local:
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 20
     quiet = Path(__file__).with_name("log4j2.properties").as_uri()
-    return settings | {
+    return {
+        "spark.app.name": "mcusia",
+        "spark.master": master,
         "spark.driver.memory": f"{max(1024, memory // 3)}m",
         "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={quiet}",
-        "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
-        "spark.ui.enabled": "false",
     }
 
 

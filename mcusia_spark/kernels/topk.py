@@ -4,12 +4,16 @@ import numpy as np
 
 from mcusia_spark.kernels.sparse import Array, Sparse, entry_rows, from_rows, row_lengths
 
+_RUN = 64
+
 
 def top_columns(scores: Array, k: int) -> Array:
     """The columns of each row's k highest scores, in column order."""
     rows, width = scores.shape
     if k >= width:
         return np.tile(np.arange(width), (rows, 1))
+    if width >= 4 * k * _RUN:
+        return _among_best_runs(scores, k)
     floor = np.partition(scores, width - k, axis=1)[:, width - k, None]
     chosen = scores >= floor
     tied = np.flatnonzero(chosen.sum(axis=1, dtype=np.int32) > k)
@@ -19,6 +23,16 @@ def top_columns(scores: Array, k: int) -> Array:
         room = k - above.sum(axis=1, keepdims=True)
         chosen[tied] = above | (level & (level.cumsum(axis=1, dtype=np.int32) <= room))
     return (np.flatnonzero(chosen) % width).reshape(rows, k)
+
+
+def _among_best_runs(scores: Array, k: int) -> Array:
+    """The k best scores lie in the k runs of columns with the best maxima."""
+    width = scores.shape[1]
+    maxima = np.maximum.reduceat(scores, np.arange(0, width, _RUN), axis=1)
+    columns = (top_columns(maxima, k)[..., None] * _RUN + np.arange(_RUN)).reshape(-1, k * _RUN)
+    finalists = np.take_along_axis(scores, columns.clip(max=width - 1), 1)
+    finalists[columns >= width] = -np.inf
+    return np.take_along_axis(columns, top_columns(finalists, k), 1)
 
 
 def ranked_columns(scores: Array, k: int) -> Array:

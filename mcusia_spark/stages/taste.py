@@ -17,7 +17,7 @@ from mcusia_spark.kernels.sparse import Array, Sparse, first_columns
 
 _SAMPLE_RATINGS, _SAMPLE_USERS = 1_500_000, 150_000
 _REFINING_PASSES = 2
-_LINK_PAIRS, _LINK_RATINGS, _LINK_USERS, _LINK_TASKS = 1e9, 16e6, 2e6, 16
+_LINK_PAIRS, _LINK_RATINGS, _LINK_USERS, _LINK_TASKS = 6e8, 16e6, 2e6, 16
 
 
 def fit_taste(data: Dataset, recipe: Recipe) -> tuple[Views, Blend | None]:

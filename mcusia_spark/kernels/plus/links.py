@@ -54,7 +54,8 @@ def _strongest(sources: Sparse, targets: Sparse, k: int, shift: int, explained: 
     if not len(explained) and terms * _CELLS_A_TERM <= rows * width:
         product = sources @ targets
         return keep_top(keep_entries(product, product.indices != entry_rows(product) + shift), k)
-    found = []
+    # Selection is slow among many equal scores, and most of these are 0.
+    found, apart = [], np.linspace(2e-20, 1e-20, width, dtype=np.float32)
     for some in row_chunks(rows, width):
         left = dense_product(sources[some], targets)
         if len(known := explained[some]):
@@ -62,7 +63,7 @@ def _strongest(sources: Sparse, targets: Sparse, k: int, shift: int, explained: 
         itself = np.arange(some.start, some.stop) + shift
         inside = np.flatnonzero((itself >= 0) & (itself < width))
         left[inside, itself[inside]] = 0
-        columns = top_columns(np.abs(left), k)
+        columns = top_columns(np.abs(left) + apart, k)
         values = np.take_along_axis(left, columns, 1).ravel()
         best = from_rows(values, columns.ravel(), np.full(len(left), columns.shape[1]), width)
         found.append(keep_entries(best, values != 0))
