@@ -22,3 +22,6 @@ SIMILARITY: Final = "similarity"
 SIMILAR_USER: Final = "similar_user_id"
 SIMILAR_ITEM: Final = "similar_item_id"
 CO_RATED: Final = "co_rated"
+
+ATTRIBUTE_MARK: Final = "@"
+"""Starts the name of an input's attribute column, so that it can never clash with one of ours."""

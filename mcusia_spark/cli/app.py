@@ -49,7 +49,7 @@ def command(example: str, show: Callable[[Result], None]) -> Callable[[Command],
         groups = {
             name: inspect.signature(parameter.annotation).parameters
             for name, parameter in own.items()
-            if is_dataclass(parameter.annotation)
+            if isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation)
         }
 
         @wraps(function)

@@ -13,6 +13,14 @@ from mcusia_spark.cli.app import Result
 
 _FATES = ("rows", "used", "merged", "blank", "without_rating", "set_aside")
 _METRICS = ("ndcg", "precision", "recall", "map", "mrr", "hit_rate", "mae", "rmse")
+_HEADLINE = ("ndcg", "rmse")
+_ABOUT_A_MODEL = {
+    "coverage": "coverage",
+    "users_with_truth": "users with truth",
+    "users_with_truth_and_list": "and a list",
+    "fit_seconds": "fit s",
+    "scoring_seconds": "scoring s",
+}
 _UNBOUNDED = 200
 
 
@@ -34,8 +42,9 @@ def run(result: Result) -> None:
     _inputs(result)
     if lists := result.get("lists"):
         say(
-            f"{lists['users_served']:,} users have lists ({lists['users_with_short_lists']:,} short; "
-            f"{lists['users_without_lists']:,} more have nothing left to list). "
+            f"{lists['users_served']:,} users have lists. "
+            f"Short lists: {lists['users_with_short_lists']:,}. "
+            f"Users with nothing left to list: {lists['users_without_lists']:,}. "
             f"{lists['fallback_share']:.1%} of the rows come from fallbacks."
         )
     say(f"Published run {result['run_id']} ({result['model']}):")
@@ -59,14 +68,15 @@ def check(result: Result) -> None:
                 say(f"  {key.replace('_', ' ')}: {', '.join(account[key])}")
         if "missing" in account:
             say(
-                f"  unmatched: {account['unmatched']:,} ids ({account['unmatched_share']:.1%}) have "
-                f"no ratings; {account['missing']:,} ({account['missing_share']:.1%}) of the "
+                f"  unmatched: {account['unmatched']:,} ids ({account['unmatched_share']:.1%}) "
+                f"have no ratings; {account['missing']:,} ({account['missing_share']:.1%}) of the "
                 "ratings' ids are not in this file"
             )
     _inputs(result)
     data = result["data"]
     say(
-        f"{data['sparsity']:.2%} sparse; {data['cold_users']:,} cold users, {data['cold_items']:,} cold items."
+        f"{data['sparsity']:.2%} sparse; "
+        f"{data['cold_users']:,} cold users, {data['cold_items']:,} cold items."
     )
     if not result["problems"]:
         say("Nothing here would stop a run.")
@@ -89,7 +99,8 @@ def fetch(result: Result) -> None:
 
 def explanation(result: Result) -> None:
     say(
-        f"{result['title']} scores {result['score']:.4g} for user {result['user_id']} ({result['source']})."
+        f"{result['title']} scores {result['score']:.4g} "
+        f"for user {result['user_id']} ({result['source']})."
     )
     say(f"Why: {result['reason']}")
     for parts in (result["rated_items"], result["attributes"]):
@@ -108,44 +119,28 @@ def rows(result: Result) -> None:
 
 
 def evaluation(result: Result) -> None:
-    fold, models = result["folds"][0], result["models"]
+    fold, models = result["folds"][0], result["models"].items()
     say(
-        f"{result['split']} split: {fold['train']:,} ratings to train on, {fold['test']:,} to test. "
-        f"Liked from {fold['liked']:g}; lists cut at {result['k']}; ± is a 95% interval."
+        f"{result['split']} split: {fold['train']:,} ratings to train on, {fold['test']:,} to test",
+        f"Liked from {fold['liked']:g}; lists cut at {result['k']}; ± is a 95% interval.",
     )
-    rest = ("novelty", "diversity")
-    table(
-        ["model", *_METRICS, *rest, "coverage", "fit s", "score s"],
-        (
-            [
-                name,
-                *(_estimate(row["metrics"].get(m), m in ("ndcg", "rmse")) for m in _METRICS + rest),
-            ]
-            + [
-                f"{row['coverage']:.3f}",
-                *(f"{row[k]:.1f}" if k in row else "" for k in ("fit_seconds", "scoring_seconds")),
-            ]
-            for name, row in models.items()
-        ),
-    )
-    segments = ("cold", "light", "heavy")
-    table(
-        [
-            "model",
-            "users with truth",
-            "and a list",
-            *(f"{m} {s}" for m in ("ndcg", "rmse") for s in segments),
-        ],
-        (
-            [name, row["users_with_truth"], row["users_with_truth_and_list"]]
-            + [
-                _estimate(row["segments"].get(s, {}).get(m), False)
-                for m in ("ndcg", "rmse")
-                for s in segments
-            ]
-            for name, row in models.items()
-        ),
-    )
+
+    def overall(row: Result) -> Result:
+        return {m: _estimate(row["metrics"].get(m), m in _HEADLINE) for m in _METRICS}
+
+    def variety(row: Result) -> Result:
+        figures = {m: _estimate(row["metrics"].get(m), False) for m in ("novelty", "diversity")}
+        return figures | {label: row.get(key) for key, label in _ABOUT_A_MODEL.items()}
+
+    def by_segment(row: Result) -> Result:
+        return {
+            f"{metric} {users}": _estimate(row["segments"].get(users, {}).get(metric), False)
+            for metric in _HEADLINE
+            for users in ("cold", "light", "heavy")
+        }
+
+    for columns in (overall, variety, by_segment):
+        _records([{"model": name} | columns(row) for name, row in models])
 
 
 def reproduction(result: Result) -> None:
@@ -169,14 +164,14 @@ def tuning(result: Result) -> None:
 
 
 def runs(result: Result) -> None:
-    table(
-        ["run", "status", "finished", "model", "ratings", "users served"],
-        (
-            [entry["run_id"], entry["status"], entry["finished"][:19], entry.get("model")]
-            + [entry.get("data", {}).get("ratings"), entry.get("lists", {}).get("users_served")]
-            for entry in result["runs"]
-        ),
-    )
+    def row(run: Result) -> Result:
+        return {key: run.get(key) for key in ("run_id", "status", "model")} | {
+            "finished": run["finished"][:19],
+            "ratings": run.get("data", {}).get("ratings"),
+            "users served": run.get("lists", {}).get("users_served"),
+        }
+
+    _records(list(map(row, result["runs"])))
 
 
 def rollback(result: Result) -> None:

@@ -60,7 +60,7 @@ class TableSettings(Section):
     """Options for Spark's reader, such as a JDBC `user`. Never saved or published."""
     encoding: Encoding | None = None
     """This table's text encoding, where it differs from `input.encoding`."""
-    delimiter: str | None = Field(None, min_length=1)
+    delimiter: str | None = Field(default=None, min_length=1)
     """What separates the cells. Unset: comma, semicolon, tab, bar, `::` or space, as found."""
     multiline: bool | None = None
     """Whether quoted cells hold line breaks; such a file is read by one task. Unset: as found."""
@@ -116,52 +116,52 @@ class ModelSettings(Section):
 
     name: ModelName = "mcusia-plus"
     """Which model to fit."""
-    rank: int | None = Field(None, ge=1, le=512)
+    rank: int | None = Field(default=None, ge=1, le=512)
     """`mcusia-plus`, `als`: directions of taste. Unset: 128 and 10."""
     views: Annotated[list[View], Listed] = [view for view in get_args(View) if view != "clusters"]
     """`mcusia-plus`: the views of a user that join shared taste."""
-    shrinkage: float = Field(1.0, gt=0, le=100)
+    shrinkage: float = Field(default=1.0, gt=0, le=100)
     """`mcusia-plus`: a multiple of the ridge that it takes from the data."""
-    damping: float = Field(0.25, ge=0, le=1)
+    damping: float = Field(default=0.25, ge=0, le=1)
     """`mcusia-plus`: how far the weight of a rating falls with its item's popularity."""
-    rating_factors: int = Field(24, ge=1, le=128)
+    rating_factors: int = Field(default=24, ge=1, le=128)
     """`mcusia-plus`: free factors in predicted ratings."""
-    clusters: int | None = Field(None, ge=1, le=10_000)
+    clusters: int | None = Field(default=None, ge=1, le=10_000)
     """`mcusia`, `cbpcc`: K. Unset: 30, or one for each 2,000 users if that is more."""
-    rounds: int = Field(20, ge=1, le=1_000)
+    rounds: int = Field(default=20, ge=1, le=1_000)
     """`mcusia`, `cbpcc`, `smcug`: the most rounds of clustering."""
-    alpha: float = Field(0.9, ge=0, le=1)
+    alpha: float = Field(default=0.9, ge=0, le=1)
     """`mcusia`: α, the weight of relevance against support."""
-    neighbours: int = Field(40, ge=1, le=10_000)
+    neighbours: int = Field(default=40, ge=1, le=10_000)
     """`smcug` and its five baselines: n, the neighbours that answer."""
-    pool: int = Field(8_000, ge=1, le=50_000)
+    pool: int = Field(default=8_000, ge=1, le=50_000)
     """`mcusia`, `cbpcc`, `smcug`: the most users that one user is compared with."""
-    groups: int = Field(40, ge=1, le=1_000)
+    groups: int = Field(default=40, ge=1, le=1_000)
     """`smcug`, `mcusia-plus`: k, the number of demographic groups."""
-    categorical_weight: float = Field(0.4, ge=0, le=1)
+    categorical_weight: float = Field(default=0.4, ge=0, le=1)
     """`smcug`, `mcusia-plus`: λ, the weight of categorical against numeric attributes."""
     taxonomy: dict[str, dict[str, Any]] = {}
     """`smcug`, `mcusia-plus`: a tree for a user attribute, as nested tables that end in lists."""
-    regularisation: float = Field(0.1, gt=0)
+    regularisation: float = Field(default=0.1, gt=0)
     """`als`: Spark's `regParam`."""
-    iterations: int = Field(10, ge=1, le=30)
+    iterations: int = Field(default=10, ge=1, le=30)
     """`als`: Spark's `maxIter`."""
-    confidence: float | None = Field(None, gt=0)
+    confidence: float | None = Field(default=None, gt=0)
     """`als`: fit implicit preferences, with this as Spark's `alpha`. Unset: explicit ratings."""
-    prior: float = Field(5.0, ge=0)
+    prior: float = Field(default=5.0, ge=0)
     """`bias`, `popular`: how many average ratings each user and item starts with."""
 
 
 class ListSettings(Section):
     """The lists."""
 
-    top_n: int = Field(10, ge=1, le=limits.TOP_N)
+    top_n: int = Field(default=10, ge=1, le=limits.TOP_N)
     """How many items each user gets."""
     allow_rated: bool = False
     """Let a list hold items that its user has rated."""
-    max_per_attribute: int | None = Field(None, ge=1)
+    max_per_attribute: int | None = Field(default=None, ge=1)
     """The most items in one list that may share an attribute."""
-    cold_item_slots: int = Field(0, ge=0)
+    cold_item_slots: int = Field(default=0, ge=0)
     """Places at the end of each list that are kept for items which nobody has rated."""
     reasons: bool = False
     """Add a `reason` column."""
@@ -172,9 +172,9 @@ class OutputSettings(Section):
 
     formats: Annotated[list[Export], Listed] = []
     """More forms of the answers: `csv`, `jsonl`, `per-user`."""
-    table: str | None = Field(None, pattern=r"^\w+(\.\w+){0,2}$")
+    table: str | None = Field(default=None, pattern=r"^\w+(\.\w+){0,2}$")
     """A catalog table that follows the current lists."""
-    keep_runs: int | None = Field(None, ge=1)
+    keep_runs: int | None = Field(default=None, ge=1)
     """Delete all but this many of the newest published runs. Unset: keep all."""
 
 
@@ -183,9 +183,9 @@ class GateSettings(Section):
 
     enabled: bool = True
     """Check the gates. `--force` turns them off."""
-    max_drop: float = Field(0.3, ge=0, le=1)
+    max_drop: float = Field(default=0.3, ge=0, le=1)
     """The largest share by which ratings or users served may fall from the current run."""
-    min_ndcg: float | None = Field(None, ge=0, le=1)
+    min_ndcg: float | None = Field(default=None, ge=0, le=1)
     """A floor on held-out nDCG, measured by the `evaluation` settings. Costs a second fit."""
 
 
@@ -194,22 +194,22 @@ class EvaluationSettings(Section):
 
     split: Literal["random", "k-fold", "per-user", "leave-last-out", "time"] = "random"
     """How test ratings are chosen."""
-    test_share: float = Field(0.2, gt=0, lt=1)
+    test_share: float = Field(default=0.2, gt=0, lt=1)
     """`random`, `per-user`, `time`: the share of ratings that is held out."""
-    folds: int = Field(5, ge=2, le=20)
+    folds: int = Field(default=5, ge=2, le=20)
     """`k-fold`: the number of folds."""
     cutoff: str | datetime | date | None = None
     """`time`: the first moment of the test side, as an ISO date or epoch. Unset: by share."""
-    k: int = Field(10, ge=1, le=limits.TOP_N)
+    k: int = Field(default=10, ge=1, le=limits.TOP_N)
     """The length at which lists are cut."""
-    heavy_from: int = Field(20, ge=2)
+    heavy_from: int = Field(default=20, ge=2)
     """Training ratings from which a user is heavy. With fewer they are light, with none cold."""
 
 
 class Config(Section):
     """All settings."""
 
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     """The same data, settings and seed give the same lists."""
     input: InputSettings = Field(default_factory=InputSettings)
     model: ModelSettings = Field(default_factory=ModelSettings)

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from mcusia_spark.columns import ITEM, RATING, TIME, USER
+from mcusia_spark.columns import ATTRIBUTE_MARK, ITEM, RATING, TIME, USER
 from mcusia_spark.data import ids
 from mcusia_spark.data.items import least_by_owner
-from mcusia_spark.data.tables import ATTRIBUTE_MARK
 from mcusia_spark.engine.parcels import Address
 from mcusia_spark.kernels.sparse import (
     Array,

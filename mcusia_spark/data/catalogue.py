@@ -33,7 +33,7 @@ class Catalogue:
     @property
     def popularity(self) -> Array:
         """For each rated item, its ratings over those of the most rated."""
-        return self.counts[: self.rated] / self.counts[0]  # type: ignore[no-any-return]
+        return self.counts[: self.rated] / self.counts[0]
 
     def means(self, overall: float, prior: float) -> Array:
         """Each item's mean rating, had it started with `prior` overall ones; NaN if it is cold."""

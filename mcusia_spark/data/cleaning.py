@@ -80,7 +80,7 @@ class Cleaner:
         """The rows that can be used, and what became of all."""
         table, fates = self.judge(raw)
         counts = np.bincount(fates)
-        found = Counter({Fate(fate): int(counts[fate]) for fate in np.flatnonzero(counts)})
+        found = Counter({Fate(fate): count for fate, count in enumerate(counts.tolist()) if count})
         examples = {
             fate: row_texts(raw.take(np.flatnonzero(fates == fate)[:_EXAMPLES]), 120)
             for fate in found
@@ -118,7 +118,7 @@ class Cleaner:
                 mark(Fate.NOT_A_NUMBER, ~(np.abs(numbers) <= limits.RATING_SIZE))
                 if name == RATING:
                     numbers = numbers.clip(-limits.RATING_SIZE, limits.RATING_SIZE).astype("f4")
-                    low, high = np.float32(self.scale or (-np.inf, np.inf))  # type: ignore[arg-type,misc]
+                    low, high = np.array(self.scale or (-np.inf, np.inf), np.float32)
                     mark(Fate.OFF_SCALE, (numbers < low) | (numbers > high))
                 values[name] = pa.array(numbers)
             elif name == TIME:

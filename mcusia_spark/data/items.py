@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mcusia_spark import limits
-from mcusia_spark.columns import ITEM, TITLE
+from mcusia_spark.columns import ATTRIBUTE_MARK, ITEM, TITLE
 from mcusia_spark.data import ids
 from mcusia_spark.data.kinds import plain
 from mcusia_spark.data.meaning import NO, YES
-from mcusia_spark.data.tables import ATTRIBUTE_MARK, LIST_MARK
+from mcusia_spark.data.projection import LIST_MARK
 from mcusia_spark.errors import InputError
 from mcusia_spark.kernels.sparse import Array, Sparse, pattern, row_lengths
 

@@ -58,11 +58,14 @@ def read_dataset(
     kind: kinds.Kind = kinds.RATINGS,
 ) -> Dataset:
     """Without a users table, users keep the attributes that they have in `remembered`."""
+
     def opened(source: Source | None, kind: kinds.Kind) -> Table | None:
         return None if source is None else Table.open(spark, source, kind, settings)
 
     rated, item_table, people = together(
-        partial(opened, ratings, kind), partial(opened, items, kinds.ITEMS), partial(opened, users, kinds.USERS)
+        partial(opened, ratings, kind),
+        partial(opened, items, kinds.ITEMS),
+        partial(opened, users, kinds.USERS),
     )
     count = block_count(max(rated.size, people.size if people else 0))
     sources, names = [_scattered(rated, "ratings", count)], []

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from pyspark.sql.types import ArrayType, BinaryType, MapType, StructType
+
 from mcusia_spark.columns import GENRES, RANK, RATING, SCORE
 from mcusia_spark.config import TableSettings
 from mcusia_spark.data import kinds
@@ -48,6 +50,14 @@ def find_meaning(
             order = ", ".join(f'"{name}"' for name in kind.roles)
             unnamed = f", or if there is no header name all columns: {section}.names = [{order}]"
             raise refusal(f"no column is {stated.get(role) or role}", remedy + unnamed)
+    for role, at in roles.items():
+        nested = isinstance(
+            given := opened.type_of(at), ArrayType | MapType | StructType | BinaryType
+        )
+        if nested and role != GENRES:
+            raise refusal(
+                f"{names[at]!r} holds {given.simpleString()}", f"A {role} is one plain value"
+            )
     if len(set(roles.values())) < len(roles):
         raise refusal("one column is given two parts", f"See {section}.columns")
 

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mcusia_spark.columns import ATTRIBUTE_MARK
 from mcusia_spark.config import TableSettings
 from mcusia_spark.data import ids
 from mcusia_spark.data.kinds import plain
 from mcusia_spark.data.numbers import numbers_from_text
-from mcusia_spark.data.tables import ATTRIBUTE_MARK
 from mcusia_spark.errors import InputError
 from mcusia_spark.kernels.groups import Records
 from mcusia_spark.kernels.sparse import Array
@@ -74,7 +74,7 @@ class Profiles:
 
     def ancestors(self, name: str, taxonomy: Mapping[str, Any]) -> list[tuple[str, ...]]:
         """For each value of a categorical attribute, its path from the root of its tree."""
-        tree = next((tree for key, tree in taxonomy.items() if plain(key) == plain(name)), {})
+        tree: Any = next((tree for key, tree in taxonomy.items() if plain(key) == plain(name)), {})
         paths = dict(_leaves(tree, ()))
         return [paths.get(value, ()) for value in self.categories[name]]
 

@@ -117,7 +117,7 @@ def with_requests(
 
     sources = [rows.flat_map(partial(addressed, name)) for name, rows in requests.items()]
     blocks = data.blocks.map(lambda block: ((block.number, 0), block))
-    return Parcels.grouped([blocks, *sources], data.blocks.partitions, attach)  # type: ignore[list-item]
+    return Parcels.grouped([blocks, *sources], data.blocks.partitions, attach)
 
 
 def listed_items(users: Users, column: str) -> tuple[Array, pa.Array]:

@@ -46,6 +46,9 @@ class Opened:
     """About how many rows there are, and how many empty lines Spark passes over."""
     layout: Layout | None = None
 
+    def type_of(self, at: int) -> T.DataType:
+        return self.frame.schema[f"c{at}"].dataType
+
 
 def label_of(source: Source, kind: Kind) -> str:
     if isinstance(source, str | Path):

@@ -1,36 +1,29 @@
 """The one reader: any source, of any kind, as checked rows and an account of them."""
 
 import operator
-import re
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import Column, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql import SparkSession
 from pyspark.sql import types as T
 
-from mcusia_spark.columns import ITEM, RANK, RATING, SCORE, TIME, USER
+from mcusia_spark.columns import TIME
 from mcusia_spark.config import InputSettings, TableSettings
 from mcusia_spark.data import ids
-from mcusia_spark.data.cleaning import FATE, FAULTS, NEVER_SKIPPED, Cleaner, Fate, Tally, row_texts
-from mcusia_spark.data.kinds import Kind, plain
-from mcusia_spark.data.layout import Layout, is_number
+from mcusia_spark.data.cleaning import FAULTS, NEVER_SKIPPED, Cleaner, Fate, Tally, row_texts
+from mcusia_spark.data.kinds import Kind
 from mcusia_spark.data.meaning import Meaning, cells_of, find_meaning
-from mcusia_spark.data.sources import MISFIT, Opened, Source, label_of, open_source
+from mcusia_spark.data.projection import raw_rows
+from mcusia_spark.data.sources import Opened, Source, label_of, open_source
 from mcusia_spark.data.times import ISO, find_time_format
 from mcusia_spark.engine.failures import explained_failures
 from mcusia_spark.engine.parcels import Parcels
 from mcusia_spark.errors import InputError
 
-ATTRIBUTE_MARK = "@"
-"""Starts the name of an attribute column, so that it can never clash with one of ours."""
-LIST_MARK = "\x1f"
-"""Ends each element of an array column once it is text."""
 SET_ASIDE = pa.schema([("table", pa.string()), ("problem", pa.string()), ("row", pa.string())])
-_INTEGERS = {T.ByteType: "int8", T.ShortType: "int16", T.IntegerType: "int32", T.LongType: "int64"}
+_INTEGERS = {"tinyint": "int8", "smallint": "int16", "int": "int32"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +50,7 @@ class Table:
             opened = open_source(spark, source, kind, own, own.encoding or settings.encoding)
             meaning = find_meaning(opened, kind, own, settings.implicit, label)
             at, time_format = meaning.roles.get(TIME), settings.time_format or ISO
-            if at is not None and not settings.time_format and _is_text(opened, at):
+            if at is not None and not settings.time_format and opened.type_of(at) == T.StringType():
                 time_format = find_time_format(cells_of(opened, at), label)
             size, empty_lines = opened.count()
         if not size and not opened.layout and not kind.may_be_empty:
@@ -67,7 +60,7 @@ class Table:
         return Table(kind, label, opened, meaning, cleaner, skips, size, empty_lines)
 
     def rows(self) -> Parcels[tuple[pa.Table, Tally]]:
-        return self._raw().map(self.cleaner.clean)
+        return raw_rows(self.opened, self.meaning).map(self.cleaner.clean)
 
     def checked(self, tally: Tally | None = None) -> "Table":
         """This table with the tally of a pass over it, or the error that the tally calls for."""
@@ -113,8 +106,8 @@ class Table:
 
     def given_type(self, role: str) -> str:
         """The type in which this table's ids came."""
-        given = _type(self.opened, self.meaning.roles[role])
-        numeric = _INTEGERS.get(type(given), "int64")  # type: ignore[call-overload]
+        given = self.opened.type_of(self.meaning.roles[role])
+        numeric = _INTEGERS.get(given.simpleString(), "int64")
         declared = numeric if isinstance(given, T.NumericType) else "string"
         return ids.widest_type([declared, self.needed_type(role)])
 
@@ -143,8 +136,6 @@ class Table:
     def set_aside(self) -> Parcels[pa.Table]:
         """The bad rows, whole, each with its problem."""
         cleaner, name = self.cleaner, self.kind.name
-        cells = [F.coalesce(F.col(cell).cast("string"), F.lit("")) for cell in _cells(self.opened)]
-        line = F.concat_ws(self.opened.layout.delimiter if self.opened.layout else ",", *cells)
 
         def bad_rows(raw: pa.Table) -> pa.Table:
             _, fates = cleaner.judge(raw)
@@ -153,81 +144,7 @@ class Table:
             columns = [[name] * len(problems), problems, row_texts(raw.filter(bad))]
             return pa.table(columns, schema=SET_ASIDE)
 
-        return self._raw(text=line).map(bad_rows)
-
-    def _raw(self, text: Column | None = None) -> Parcels[pa.Table]:
-        opened = self.opened
-        columns = [self._typed(role, at).alias(role) for role, at in self.meaning.roles.items()]
-        for name, at in zip(self.attribute_names, self.meaning.attributes, strict=True):
-            cells = F.col(f"c{at}")
-            if isinstance(_type(opened, at), T.ArrayType):
-                cells = F.array_join(cells.cast(T.ArrayType(T.StringType())), LIST_MARK, "")
-                cells = F.concat(cells, F.lit(LIST_MARK))
-            columns.append(cells.cast("string").alias(ATTRIBUTE_MARK + name))
-        texts = [] if text is None else [text]
-        if MISFIT in opened.frame.columns:
-            fate = F.when(F.col(MISFIT).isNotNull(), Fate.MISFIT.value)
-            if opened.layout:
-                fate = _fate_of_line(opened.layout, self.meaning, _cells(opened))
-            columns.append(fate.otherwise(Fate.USED.value).cast(T.ByteType()).alias(FATE))
-            texts.insert(0, F.col(MISFIT))
-        if texts:
-            columns.append(F.coalesce(*texts).alias(MISFIT))
-        return Parcels.of_rows(opened.frame.select(*columns))
-
-    def _typed(self, role: str, at: int) -> Column:
-        """The column as an integer, a float or text, which is all that tasks need to know."""
-        column, given = F.col(f"c{at}"), _type(self.opened, at)
-        if isinstance(given, T.ArrayType | T.MapType | T.StructType | T.BinaryType):
-            name = self.opened.names[at]
-            raise InputError(f"{self.label}: {name!r} holds {given.simpleString()}, not a {role}")
-        if role == TIME and isinstance(given, T.DateType | T.TimestampType | T.TimestampNTZType):
-            return column.cast("timestamp").cast("double")
-        if role in (USER, ITEM) and isinstance(given, T.DecimalType):
-            return F.regexp_replace(column.cast("string"), r"\.0*$", "")
-        if role in (USER, ITEM) and isinstance(given, T.NumericType):
-            return column
-        numeric = isinstance(given, T.NumericType | T.BooleanType)
-        return column.cast(
-            "double" if numeric and role in (RATING, TIME, RANK, SCORE) else "string"
-        )
-
-
-def _fate_of_line(layout: Layout, meaning: Meaning, cells: list[str]) -> Column:
-    """What can only be told from a whole line of delimited text.
-
-    Using every cell also stops Spark from pruning columns, after which it would not count them.
-    """
-    line = F.concat_ws(LIST_MARK, *cells)
-    above = [LIST_MARK.join(filter(None, row[: layout.width])) for row in layout.above]
-    mark, named = re.escape(layout.delimiter), len(layout.names)
-    padded = f"^(?:(?:(?!{mark}).)*{mark}){{{named - 1}}}(?:(?!{mark}).)*(?:{mark}|\\s)*$"
-    misfit = F.col(MISFIT).isNotNull() & ~F.col(MISFIT).rlike(padded)
-    for extra in cells[named:]:
-        misfit |= F.col(extra).isNotNull()
-    headers = [bom + text for text in above for bom in ("", "\ufeff")]
-    fate = F.when(
-        line.isin("", *headers), F.when(line == "", Fate.BLANK.value).otherwise(Fate.HEADER.value)
-    )
-    if layout.above:
-        words = [name for name in layout.names if not is_number(name)]
-        names = {form for name in words for form in (name, name.lower(), plain(name))}
-        id_cells = [F.col(f"c{at}") for role, at in meaning.roles.items() if role in (USER, ITEM)]
-        all_names = reduce(operator.and_, (cell.isin(*names) for cell in id_cells))
-        fate = fate.when(all_names, Fate.OTHER_HEADER.value)
-    return fate.when(misfit, Fate.MISFIT.value)
-
-
-def _cells(opened: Opened) -> list[str]:
-    return [name for name in opened.frame.columns if name != MISFIT]
-
-
-def _type(opened: Opened, at: int) -> T.DataType:
-    return opened.frame.schema[f"c{at}"].dataType
-
-
-def _is_text(opened: Opened, at: int) -> bool:
-    return isinstance(_type(opened, at), T.StringType)
+        return raw_rows(self.opened, self.meaning, whole_lines=True).map(bad_rows)
 
 
 def _rows(count: int) -> str:

@@ -118,7 +118,7 @@ class Parcels(Generic[T]):
                 yield from table.cast(schema).to_batches(max_chunksize=_ROWS_AT_ONCE)
             _drain(incoming)
 
-        return self.frame.mapInArrow(batches, from_arrow_schema(schema))  # type: ignore[arg-type]
+        return self.frame.mapInArrow(batches, from_arrow_schema(schema))
 
     def _sealed(self: "Parcels[tuple[Address, Any]]", partitions: int) -> DataFrame:
         routes = _routes(partitions)

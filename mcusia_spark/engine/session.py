@@ -9,8 +9,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
-from threading import Thread
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from py4j.protocol import Py4JError
@@ -49,7 +49,7 @@ def start_session(master: str | None = None) -> SparkSession:
     remote = master if master and master.startswith("sc://") else os.environ.get("SPARK_REMOTE")
     if remote:
         return SparkSession.builder.remote(remote).getOrCreate()
-    stated = submitter_jvm().java.lang.System.getProperty if submitted() else {}.get
+    stated = submitter_jvm().java.lang.System.getProperty if submitted() else dict[str, str]().get
     master = stated("spark.master") or master or "local[*]"
     local = bool(re.fullmatch(r"local(\[.*\])?", master))
     settings = _DEFAULTS | (_IN_ONE_PROCESS if local else {})

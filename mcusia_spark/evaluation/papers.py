@@ -62,7 +62,7 @@ def _mcusia(data: Dataset, config: Config, watch: Stopwatch) -> Tables:
     def every_alpha(scorer: Any, users: Users, rows: Array, items: Array) -> Array:
         relevant, supported = scorer.evidence(users, rows, items)
         unit = np.column_stack([prediction(relevant, supported, alpha) for alpha in ALPHAS])
-        return scorer.context.scale.from_unit(unit)  # type: ignore[no-any-return]
+        return scorer.context.scale.from_unit(unit)
 
     terms: dict[int, list[DataFrame]] = {clusters: [] for clusters in CLUSTERS}
     for fold, judge in enumerate(judges(splits(data, config), config), 1):
@@ -90,7 +90,7 @@ def _smcug(data: Dataset, config: Config, watch: Stopwatch) -> Tables:
     measured: dict[tuple[str, float, int], dict[Any, dict[str, float]]] = {}
 
     def every_size(scorer: Any, users: Users, rows: Array, items: Array) -> Array:
-        return scorer.sweep(users, rows, items, NEIGHBOURS)  # type: ignore[no-any-return]
+        return scorer.sweep(users, rows, items, NEIGHBOURS)
 
     def rows(
         sizes: Sequence[int],

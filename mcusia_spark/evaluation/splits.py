@@ -80,7 +80,7 @@ def _choosers(data: Dataset, config: Config) -> list[Chooser]:
         raise InputError(f"the {settings.split} split needs a {TIME} column in the ratings")
 
     def in_fold(fold: int, block: Block) -> Array:
-        return np.floor(luck(block) * folds) == fold  # type: ignore[no-any-return]
+        return np.floor(luck(block) * folds) == fold
 
     def share_of_each(block: Block) -> Array:
         counts = row_lengths(block.ratings)

@@ -22,11 +22,11 @@ from mcusia_spark.kernels.sparse import (
 def candidate_items(cluster_ratings: Sparse, attributes: Sparse) -> Array:
     """Eq. 4: whether each item shares an attribute with something rated in the cluster."""
     rated = column_counts(cluster_ratings) > 0
-    return attributes @ (attributes.T @ rated.astype(np.float32)) > 0  # type: ignore[no-any-return]
+    return attributes @ (attributes.T @ rated.astype(np.float32)) > 0
 
 
 def inverse_frequency(attributes: Sparse) -> Array:
-    return np.log(attributes.shape[0] / np.maximum(column_counts(attributes), 1))  # type: ignore[no-any-return]
+    return np.log(attributes.shape[0] / np.maximum(column_counts(attributes), 1))
 
 
 def attribute_weights(ratings: Sparse, attributes: Sparse, idf: Array) -> Sparse:

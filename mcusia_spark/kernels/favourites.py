@@ -25,7 +25,7 @@ def group_favourites(appeal: Sparse, members: Array, distances: Array) -> Array:
 
     def weights(setting: tuple[float, float]) -> Array:
         reach, prior = setting
-        return np.exp(-distances / reach) + prior  # type: ignore[no-any-return]
+        return np.exp(-distances / reach) + prior
 
     def left_out_error(setting: tuple[float, float]) -> float:
         weight = weights(setting)

@@ -26,7 +26,7 @@ class Records:
     @property
     def described(self) -> Array:
         """Whether each record has any attribute at all."""
-        return np.any(~np.isnan(self.numbers), axis=1) | np.any(self.codes != MISSING, axis=1)  # type: ignore[no-any-return]
+        return np.any(~np.isnan(self.numbers), axis=1) | np.any(self.codes != MISSING, axis=1)
 
 
 def tree_distances(paths: Sequence[tuple[str, ...]]) -> Array:

@@ -44,4 +44,4 @@ def credit_to_items(contributions: Array, shared: Sparse) -> Array:
     `contributions` is targets × neighbours, and `shared` is neighbours × the user's items.
     """
     each = divide(contributions, shared.sum(axis=1))
-    return each @ shared  # type: ignore[no-any-return]
+    return each @ shared

@@ -91,7 +91,7 @@ def side_by_side(*matrices: Sparse) -> Sparse:
 def divide(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
     shape = np.broadcast_shapes(np.shape(top), np.shape(bottom))
     out = np.full(shape, otherwise, np.result_type(top, bottom, np.float32))
-    return np.divide(top, bottom, out=out, where=bottom != 0)  # type: ignore[no-any-return]
+    return np.divide(top, bottom, out=out, where=bottom != 0)
 
 
 def unit_rows(vectors: Array) -> Array:
@@ -119,7 +119,7 @@ def dense_product(left: Sparse, right: Sparse) -> Array:
     """
     (rows, inner), columns = left.shape, right.shape[1]
     if right.nnz * 10 > inner * columns and left.nnz > inner:
-        return left @ right.toarray()  # type: ignore[no-any-return]
+        return left @ right.toarray()
     lengths = row_lengths(right)
     crowded = column_counts(left) * lengths > rows * columns / _BLAS_ADVANTAGE + rows + columns
     out = np.zeros((rows, columns), np.result_type(left.dtype, right.dtype))

@@ -41,7 +41,7 @@ class Spectrum:
 
     def pull(self, rows: Sparse) -> Array:
         """XᵀXV for some rows of X. It adds up over blocks of rows."""
-        return rows.T @ (rows @ self.vectors)  # type: ignore[no-any-return]
+        return rows.T @ (rows @ self.vectors)
 
     def swept(self, pulled: Array) -> "Spectrum":
         """The Nyström estimate from XᵀXV, which gains half a sweep over the plain one."""
@@ -73,7 +73,7 @@ class AttributeSpace:
 
     def place(self, attributes: Sparse) -> Array:
         """The whole catalogue's rows."""
-        return _unit_tf_idf(attributes) @ self.basis - self.centre  # type: ignore[no-any-return]
+        return _unit_tf_idf(attributes) @ self.basis - self.centre
 
 
 def _unit_tf_idf(attributes: Sparse) -> Sparse:

@@ -92,7 +92,7 @@ class _AlsScorer(Scorer):
     def credit(self, user: Users, items: Array) -> Array:
         ratings = user.ratings
         normal, terms = self._equations(ratings.indices[None], ratings.data[None], self._gram())
-        return self.factors[items] @ np.linalg.solve(normal[0], terms[0])  # type: ignore[no-any-return]
+        return self.factors[items] @ np.linalg.solve(normal[0], terms[0])
 
     def _tastes(self, users: Users) -> Array:
         ratings, gram = users.ratings, self._gram()
@@ -103,7 +103,7 @@ class _AlsScorer(Scorer):
         return tastes
 
     def _gram(self) -> Array:
-        return (self.factors.T @ self.factors).astype(float) * (self.confidence is not None)  # type: ignore[no-any-return]
+        return (self.factors.T @ self.factors).astype(float) * (self.confidence is not None)
 
     def _equations(self, items: Array, ratings: Array, gram: Array) -> tuple[Array, Array]:
         """MLlib's normal equations for some users, with one term on the right for each rating."""

@@ -86,7 +86,7 @@ class _BiasScorer(Scorer):
 
     def predict(self, users: Users, rows: Array, items: Array) -> Array:
         biases = _user_biases(users.ratings, self.expected, self.context.config.model.prior)
-        return biases[rows] + self.expected[items]  # type: ignore[no-any-return]
+        return biases[rows] + self.expected[items]
 
 
 def _user_biases(ratings: Sparse, expected: Array, prior: float) -> Array:

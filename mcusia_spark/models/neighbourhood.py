@@ -63,7 +63,7 @@ class NeighbourScorer(Scorer):
                     similarities[places[among[asked], None] == members] = 0
                     found = mean_deviations(similarities, raters.data[entries], sizes)
                     deviations[pairs[asked]] = found
-        return row_means(users.ratings)[rows, None] + deviations  # type: ignore[no-any-return]
+        return row_means(users.ratings)[rows, None] + deviations
 
     def credit(self, user: Users, items: Array) -> Array:
         weights = nearest(self._similarities(user), self.pool.context.config.model.neighbours)

@@ -11,7 +11,8 @@ from mcusia_spark.data.catalogue import Catalogue
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.engine.parcels import Parcels
 from mcusia_spark.kernels.plus.blend import Blend
-from mcusia_spark.kernels.plus.candidates import CANDIDATES, Viewer
+from mcusia_spark.kernels.plus.candidates import CANDIDATES, credit, shortlists
+from mcusia_spark.kernels.plus.geometry import Geometry
 from mcusia_spark.kernels.plus.ratings import Rater
 from mcusia_spark.kernels.plus.views import Recipe, Views
 from mcusia_spark.kernels.ranking import EMPTY, Eligible, Ranked
@@ -58,25 +59,25 @@ class McusiaPlus(Model):
         if demographics := context.demographics:
             overall = np.average(demographics.favourites, axis=0, weights=demographics.sizes + 1e-9)
             lift = divide(demographics.favourites, overall, 1)
-        viewer = Viewer(self.views, recipe, lift.astype(np.float32))
-        return everywhere(_PlusScorer(viewer, self.blend, self.rater, demographics), users)
+        space = Geometry(self.views, recipe, lift.astype(np.float32))
+        return everywhere(_PlusScorer(space, self.blend, self.rater, demographics), users)
 
 
 @dataclass(frozen=True)
 class _PlusScorer(Scorer):
-    viewer: Viewer
+    space: Geometry
     blend: Blend | None
     rater: Rater | None
     demographics: Demographics | None
 
     @property
     def weighs_attributes(self) -> bool:  # type: ignore[override]
-        return "attributes" in self.viewer.recipe.views
+        return "attributes" in self.space.recipe.views
 
     def rank(self, users: Users, eligible: Eligible, n: int) -> Ranked:
         groups = self.demographics.assign(users) if self.demographics else np.zeros(len(users), int)
         ranked, depth = Ranked.empty(len(users), n), max(n, CANDIDATES)
-        for rows, found in self.viewer.shortlists(users.ratings, groups, eligible, depth):
+        for rows, found in shortlists(self.space, users.ratings, groups, eligible, depth):
             scores = self.blend.scores(found.features) if self.blend else found.features[..., 0]
             ranked.put(
                 rows, Ranked.of(found.items, np.where(found.items == EMPTY, -np.inf, scores), n)
@@ -84,16 +85,17 @@ class _PlusScorer(Scorer):
         return ranked
 
     def predict(self, users: Users, rows: Array, items: Array) -> Array:
-        scale = self.viewer.recipe.scale
+        scale = self.space.recipe.scale
         if self.rater is None:  # All ratings are the same.
             return np.full(len(rows), scale.mean)
         return self.rater.predict(users.ratings, rows, items, scale)
 
     def credit(self, user: Users, items: Array) -> Array:
-        return self.viewer.credit(user.ratings, items)
+        return credit(self.space, user.ratings, items)
 
     def clusters(self, users: Users) -> Array:
-        return self.viewer.clusters(users.ratings)
+        appeal, _ = self.space.views.readings(users.ratings, self.space.recipe)
+        return self.space.clusters(appeal)
 
 
 def _recipe(config: Config, scale: Scale, catalogue: Catalogue) -> Recipe:

@@ -32,7 +32,7 @@ class Pool:
     def in_chunks(
         self, users: Users, rows: Array, width: int
     ) -> Iterator[tuple[Users, Array, Array]]:
-        """Pairs by runs of users: the users, the pairs' places, and their rows among those users."""
+        """Pairs by runs of users: the users, the pairs' places, and their rows in the run."""
         step = max(1, _CELLS_AT_ONCE // max(len(self.members), width, 1))
         askers, among = np.unique(rows, return_inverse=True)
         for chunk, pairs in equal_runs(among // step):

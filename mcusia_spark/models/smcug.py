@@ -49,7 +49,7 @@ class Smcug(Model):
             to_members = affinities[:, group_of(members)].astype(np.float32)
 
             def similarity(some: Users) -> Array:
-                return pearson(some.ratings, pool.others) * to_members[group_of(some)]  # type: ignore[no-any-return]
+                return pearson(some.ratings, pool.others) * to_members[group_of(some)]
 
             return NeighbourScorer(pool, similarity, group_of)
 

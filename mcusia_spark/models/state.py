@@ -5,6 +5,7 @@ from typing import Any, get_args, get_type_hints
 
 import numpy as np
 import pyarrow as pa
+from scipy.sparse import issparse
 
 from mcusia_spark.data.ids import whole
 from mcusia_spark.engine.storage import Location
@@ -15,7 +16,7 @@ _VALUE = "value"
 
 def write_state(value: Any, folder: Location, name: str) -> Any:
     """Write the arrays inside `value`, and return all the rest as JSON."""
-    if isinstance(value, Sparse):
+    if issparse(value):
         parts = {part: getattr(value, part) for part in ("data", "indices", "indptr")}
         return {"$sparse": write_state(parts, folder, name), "shape": list(map(int, value.shape))}
     if isinstance(value, np.ndarray | pa.Array):

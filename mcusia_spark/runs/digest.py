@@ -96,7 +96,7 @@ class Digest:
                 )
             ),
             Sparse(ones, (_MOST_CLUSTERS, len(some))) @ shares,
-            [(luck[row], _sample(lists, row)) for row in lucky],
+            [(luck[row], _sample(lists, row)) for row in lucky.tolist()],
         )
 
     def __add__(self, other: "Digest") -> "Digest":

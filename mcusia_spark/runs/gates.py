@@ -21,13 +21,11 @@ def objections(run: Manifest, current: Manifest | None, settings: GateSettings) 
         if current and measure(run) < (1 - settings.max_drop) * measure(current):
             found.append(
                 f"{what} fell from {measure(current):,} in run {current['run_id']} to "
-                f"{measure(run):,}, which is more than gates.max_drop = {settings.max_drop:g} allows"
+                f"{measure(run):,}, more than gates.max_drop = {settings.max_drop:g} allows"
             )
     floor, quality = settings.min_ndcg, run.get("quality")
-    if floor is not None and quality and quality["ndcg"][run["model"]] < floor:
-        found.append(
-            f"held-out nDCG is {quality['ndcg'][run['model']]:.4f}, below gates.min_ndcg = {floor:g}"
-        )
+    if floor is not None and quality and (ndcg := quality["ndcg"][run["model"]]) < floor:
+        found.append(f"held-out nDCG is {ndcg:.4f}, below gates.min_ndcg = {floor:g}")
     return found
 
 

@@ -100,4 +100,4 @@ def _open(files: ExitStack, folder: Location, form: str, schema: pa.Schema) -> W
             "".join(json.dumps(row) + "\n" for row in table.to_pylist()).encode()
         )
     writer = pyarrow.csv.CSVWriter if form == "csv" else pq.ParquetWriter
-    return files.enter_context(writer(stream, schema)).write_table  # type: ignore[no-any-return]
+    return files.enter_context(writer(stream, schema)).write_table

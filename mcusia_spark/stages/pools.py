@@ -38,7 +38,7 @@ class Pools:
     @staticmethod
     def own_cell(cell_of: Callable[[Users], Array], sizes: Array, most: int) -> "Pools":
         def shares(cell: int) -> Array:
-            return (np.arange(len(sizes)) == cell) * min(1, most / max(sizes[cell], 1))  # type: ignore[no-any-return]
+            return (np.arange(len(sizes)) == cell) * min(1, most / max(sizes[cell], 1))
 
         return Pools(cell_of, sizes, shares)
 
@@ -71,7 +71,7 @@ class Pools:
             luck, pools = chance(users.keys, seed), dict[int, list[Array]]()
             for home, rows in equal_runs(self.cell_of(users)):
                 shares = self.shares(home)
-                for cell in np.flatnonzero(shares):
+                for cell in np.flatnonzero(shares).tolist():
                     pools.setdefault(cell, []).append(rows[luck[rows] < shares[cell]])
             for cell, chosen in pools.items():
                 members = users.take(np.concatenate(chosen))

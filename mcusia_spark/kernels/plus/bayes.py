@@ -125,5 +125,5 @@ def _inverses(matrices: Array) -> Array:
         factors = [lapack.spotrf(matrix, lower=1) for matrix in matrices]
         if not any(failed for _, failed in factors):
             roots = np.array([lapack.strtri(factor, lower=1)[0] for factor, _ in factors])
-            return _turned(roots) @ roots  # type: ignore[no-any-return]
+            return _turned(roots) @ roots
     return np.linalg.inv(matrices)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcusia_spark.kernels.plus.candidates import CANDIDATES, Viewer
+from mcusia_spark.kernels.plus.candidates import CANDIDATES, shortlists
+from mcusia_spark.kernels.plus.geometry import Geometry
 from mcusia_spark.kernels.plus.views import Recipe, fit_views
 from mcusia_spark.kernels.ranking import EMPTY, Eligible
 from mcusia_spark.kernels.sparse import (
@@ -37,7 +38,7 @@ class Blend:
     def scores(self, features: Array) -> Array:
         inputs = self.inputs(features)
         correction, _ = _forward(self.weights, inputs.reshape(-1, inputs.shape[-1]))
-        return features[..., 0] + correction.reshape(features.shape[:2])  # type: ignore[no-any-return]
+        return features[..., 0] + correction.reshape(features.shape[:2])
 
     def inputs(self, features: Array) -> Array:
         inputs = np.ones((*features.shape[:2], features.shape[2] + 1), np.float32)
@@ -85,10 +86,10 @@ def _examples(
         room -= len(users)
         inner, hidden = keep_entries(ratings, ~held), keep_entries(ratings, held)
         left = (counts - column_counts(hidden), sums - column_sums(hidden, hidden.data))
-        viewer = Viewer(fit_views(inner, *left, head, recipe), recipe, np.ones((1, 0), np.float32))
+        space = Geometry(fit_views(inner, *left, head, recipe), recipe, np.ones((1, 0), np.float32))
         known, answers = inner[users], keep_entries(worth, held)[users]
         eligible, groups = Eligible(everything, known), np.zeros(len(users), int)
-        for rows, shortlist in viewer.shortlists(known, groups, eligible, CANDIDATES):
+        for rows, shortlist in shortlists(space, known, groups, eligible, CANDIDATES):
             real, at = shortlist.items != EMPTY, np.arange(rows.start, rows.stop)[:, None]
             found = answers[at, shortlist.items.clip(0)].toarray() * real
             useful = found.any(axis=1)
@@ -128,4 +129,4 @@ def _train(inputs: Array, offsets: Array, worth: Array, seed: int) -> Array:
         weights -= _RATE * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step) * speed / (energy**0.5 + 1e-8)
         if step > _STEPS // 2:
             average += weights / (_STEPS // 2)
-    return average  # type: ignore[no-any-return]
+    return average

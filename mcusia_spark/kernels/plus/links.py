@@ -48,7 +48,7 @@ def find_links(appeal: Sparse, vectors: Array, chunks: list[slice]) -> list[Spar
 
 
 def _strongest(sources: Sparse, targets: Sparse, k: int, shift: int, explained: Array) -> Sparse:
-    """The k largest of `sources @ targets - explained` in each row r, but never column r + shift."""
+    """The k largest of `sources @ targets - explained` in each row r, but not column r + shift."""
     rows, width = sources.shape[0], targets.shape[1]
     terms = row_lengths(targets)[sources.indices].sum()
     if not len(explained) and terms * _CELLS_A_TERM <= rows * width:

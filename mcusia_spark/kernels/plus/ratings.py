@@ -103,7 +103,7 @@ def _behaviour(embedding: Array, counts: Array) -> Array:
 
 
 def _typical(embedding: Array, counts: Array) -> Array:
-    return _behaviour(embedding, counts)[counts > 0].mean(axis=0)  # type: ignore[no-any-return]
+    return _behaviour(embedding, counts)[counts > 0].mean(axis=0)
 
 
 def _known(embedding: Array, counts: Array, typical: Array) -> Array:

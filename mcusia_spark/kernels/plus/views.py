@@ -115,7 +115,7 @@ def fit_views(ratings: Sparse, counts: Array, sums: Array, head: int, recipe: Re
     in_head, sampled = first_columns(appeal, head), column_sums(ratings, np.ones(ratings.nnz))
 
     def item_average(values: Array) -> Array:
-        return (column_sums(ratings, values) + PRIOR * values.mean()) / (sampled + PRIOR)  # type: ignore[no-any-return]
+        return (column_sums(ratings, values) + PRIOR * values.mean()) / (sampled + PRIOR)
 
     facts = [
         (sums - counts * scale.mean) / (scale.spread or 1) / (counts + PRIOR),
@@ -156,7 +156,7 @@ def fit_views(ratings: Sparse, counts: Array, sums: Array, head: int, recipe: Re
 
 
 def nearest_cluster(coarse_tastes: Array, centres: Array) -> Array:
-    return (coarse_tastes @ centres.T).argmax(axis=1)  # type: ignore[no-any-return]
+    return (coarse_tastes @ centres.T).argmax(axis=1)
 
 
 def _damping(counts: Array, recipe: Recipe) -> Array:
@@ -175,4 +175,4 @@ def _cluster_centres(coarse_tastes: Array, seed: int) -> Array:
 def _lift(rated: Sparse, members: Array, clusters: int) -> Array:
     actual = (rated.T @ np.eye(clusters, dtype=np.float32)[members]).T
     expected = np.outer(actual.sum(axis=1), actual.sum(axis=0)) / max(actual.sum(), 1)
-    return np.log((actual + _LIFT_PRIOR) / (expected + _LIFT_PRIOR))  # type: ignore[no-any-return]
+    return np.log((actual + _LIFT_PRIOR) / (expected + _LIFT_PRIOR))

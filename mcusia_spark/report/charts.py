@@ -1,0 +1,128 @@
+"""Small data, drawn as SVG. Nothing here needs a script or a network to be shown."""
+
+from typing import Any
+
+import altair as alt
+import vl_convert
+
+Rows = list[dict[str, Any]]
+
+_WIDTH, _HEIGHT, _BAR = 330, 210, 24
+_BLUE, _GREY = "#2563a8", "#9aa5b1"
+_COLOURS = [_BLUE, "#e07b27", "#2f9e6e", "#c2415d", "#7d5bb5", "#6b7785"]
+
+
+def bars(values: dict[str, float], title: str) -> str:
+    rows = [{"name": name, "value": value} for name, value in values.items()]
+    chart = (
+        _chart(rows)
+        .mark_bar(color=_BLUE)
+        .encode(y=alt.Y("name:N", sort=None, title=None), x=alt.X("value:Q", title=title))
+    )
+    return _svg(chart, _BAR * len(rows))
+
+
+def estimates(models: dict[str, Any], metric: str, title: str) -> str:
+    """Each model's figure with its interval, best first. `popular` is grey."""
+    rows = []
+    for name, row in models.items():
+        if found := row["metrics"].get(metric):
+            low, high = found["interval"] or [found["value"]] * 2
+            rows.append({"name": name, "value": found["value"], "low": low, "high": high})
+    if not rows:
+        return ""
+    rows.sort(key=lambda row: row["value"], reverse=metric != "rmse")
+    colour = alt.condition(alt.datum.name == "popular", alt.value(_GREY), alt.value(_BLUE))
+    base = _chart(rows).encode(y=alt.Y("name:N", sort=None, title=None), color=colour)
+    scale = alt.Scale(zero=metric != "rmse")
+    ranges = base.mark_rule(strokeWidth=2).encode(
+        x=alt.X("low:Q", title=title, scale=scale), x2="high:Q"
+    )
+    return _svg(ranges + base.mark_circle(size=80, opacity=1).encode(x="value:Q"), _BAR * len(rows))
+
+
+def skew(shares: dict[str, list[float]]) -> str:
+    rows = [
+        {"items": items, "share": share, "of": label}
+        for key, label in (("lists", "places in lists"), ("ratings", "ratings"))
+        for items, share in zip(shares["items"], shares[key], strict=True)
+    ]
+    chart = (
+        _chart(rows)
+        .mark_line()
+        .encode(
+            x=alt.X(
+                "items:Q",
+                title="the n most-rated items",
+                scale=alt.Scale(type="log", nice=False),
+                axis=alt.Axis(grid=False),
+            ),
+            y=alt.Y("share:Q", title="share that they take", axis=alt.Axis(format="%")),
+            color=_series("of", None),
+        )
+    )
+    return _svg(chart, _HEIGHT)
+
+
+def paper_charts(result: dict[str, Any]) -> dict[str, str]:
+    tables = result["tables"]
+    if result["paper"] == "smcug":
+        return {
+            "neighbours": _lines(tables["neighbours"], "neighbours", "neighbours", "model"),
+            "lambda": _lines(
+                tables["lambda"], "lambda", "λ, the weight of categories", "neighbours"
+            ),
+            "groups": _lines(tables["groups"], "groups", "k, the number of groups", "neighbours"),
+        }
+    return {
+        name: _lines(
+            [
+                row | {"error": key.upper(), "mae": row[key]}
+                for row in tables[name]
+                for key in ("mae", "rmse")
+            ],
+            name,
+            title,
+            "error",
+            "error on [0, 1]",
+        )
+        for name, title in (("clusters", "K, at α = 0.9"), ("alpha", "α, at K = 30"))
+    }
+
+
+def _lines(rows: Rows, x: str, title: str, series: str, measured: str = "MAE") -> str:
+    chart = (
+        _chart(rows)
+        .mark_line(point=True)
+        .encode(
+            x=alt.X(f"{x}:Q", title=title, scale=alt.Scale(zero=False)),
+            y=alt.Y("mae:Q", title=measured, scale=alt.Scale(zero=False)),
+            color=_series(series, series),
+        )
+    )
+    return _svg(chart, _HEIGHT)
+
+
+def _series(field: str, title: str | None) -> alt.Color:
+    legend = alt.Legend(orient="bottom", title=title, titleOrient="left", columns=3)
+    return alt.Color(f"{field}:N", sort=None, scale=alt.Scale(range=_COLOURS), legend=legend)
+
+
+def _chart(rows: Rows) -> Any:
+    return alt.Chart({"values": rows})
+
+
+def _svg(chart: Any, height: int) -> str:
+    styled = (
+        chart.properties(width=_WIDTH, height=height)
+        .configure_view(stroke=None)
+        .configure_axis(
+            labelFontSize=12,
+            titleFontSize=12,
+            titleFontWeight="normal",
+            gridColor="#e8ebef",
+            tickCount=6,
+        )
+        .configure_legend(labelFontSize=12, titleFontSize=12, titleFontWeight="normal")
+    )
+    return vl_convert.vegalite_to_svg(styled.to_dict())

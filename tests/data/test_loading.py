@@ -1,0 +1,109 @@
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from mcusia_spark import InputError, limits
+from mcusia_spark.config import TableSettings
+from mcusia_spark.data import ids
+from mcusia_spark.data.blocks import Block
+from mcusia_spark.data.profiles import Profiles
+from tests.helpers import ROOT, ratings, real_data
+
+STARS = ";".join(f"u{n},a,{n % 5 + 1}" for n in range(20))
+
+
+def rows_of(data):
+    tables = data.blocks.map(Block.rows).collect()
+    return sorted(tuple(row.values()) for table in tables for row in table.to_pylist())
+
+
+@pytest.mark.core
+def test_the_latest_duplicate_wins_and_without_times_the_mean(dataset):
+    timed = ratings("u,a,1,100; u,a,5,200; v,a,2,7; v,a,3,7")
+    assert rows_of(dataset(timed)) == [("u", "a", 5), ("v", "a", 2.5)]
+    assert rows_of(dataset(timed.drop(columns="timestamp"))) == [("u", "a", 3), ("v", "a", 2.5)]
+
+
+def test_every_row_is_accounted_for(dataset, write):
+    file = write("Title\nuser,item,rating\nu,a,1\nu,a,2\n\n,,\nu,b,\nu,c,five\nv,a,3\n")
+    account = dataset(file, settings={"bad_rows": "skip"}).accounts["ratings"]
+    expected = {"rows": 7, "used": 2, "merged": 1, "blank": 2, "without_rating": 1, "set_aside": 1}
+    assert account | expected == account
+
+
+@pytest.mark.core
+def test_a_number_and_its_text_are_one_id(dataset, write):
+    numbers = pd.DataFrame({"user_id": [1, 2**62], "item_id": [1, 2], "rating": [1, 2]})
+    data = dataset(numbers, write("item_id\n1\n3\n"), write(f"user_id\n{2**62}\n01\n", "users.csv"))
+    assert data.catalogue.ids.to_pylist() == ["1", "2", "3"]
+    assert (data.sizes.users, data.shape.user_type, data.shape.item_type) == (3, "string", "int64")
+    assert (
+        data.accounts["items"]["unmatched_share"] == data.accounts["users"]["missing_share"] == 0.5
+    )
+
+
+def test_only_exact_integers_count_as_numbers():
+    texts = ["127", "-129", str(2**63 - 1), str(2**63), "007", "-0", "1.0", "+1"]
+    found = [ids.narrowest_type(pa.array([text])) for text in texts]
+    assert found == ["int8", "int16", "int64"] + ["string"] * 5
+
+
+@pytest.mark.parametrize("side", ["item", "user"])
+def test_a_side_table_that_matches_nothing_is_refused(dataset, side):
+    with pytest.raises(InputError, match=f"none of its 1 {side} ids"):
+        dataset(ratings("7,7,1"), **{f"{side}s": pd.DataFrame({f"{side}_id": ["007"]})})
+
+
+def test_a_stray_rating_never_rescales_everyone(dataset):
+    with pytest.raises(InputError, match=r"input.scale = \[1, 5\]"):
+        dataset(ratings(STARS + ";x,a,99"))
+    with pytest.raises(InputError, match=r"input.scale = \[1, 5\]"):
+        dataset(ratings(STARS + ";x,a,-99"))
+    with pytest.raises(InputError, match=r"outside input\.scale"):
+        dataset(ratings(STARS + ";x,a,99"), settings={"scale": [1, 5]})
+    assert dataset(ratings(STARS + ";x,a,99"), settings={"scale": [1, 99]}).scale.high == 99
+
+
+def test_clicks_are_likes(dataset):
+    data = dataset(ratings("u,a; u,a; v,b").assign(session_id=[1, 2, 3]))
+    assert rows_of(data) == [("u", "a", 1), ("v", "b", 1)]
+    assert "every row is a like" in data.describe()["feedback"]
+
+
+def test_a_catalogue_past_the_limit(dataset, monkeypatch):
+    monkeypatch.setattr(limits, "CATALOGUE", 2)
+    with pytest.raises(InputError, match="over 2 items"):
+        dataset(ratings("u,a,1; u,b,1; u,c,1"))
+
+
+def test_ids_and_free_text_are_no_attributes():
+    columns = {
+        "age": [str(20 + n * 7 % 13) if n else "N/A" for n in range(30)],
+        "gender": ["F", " f", "M"] * 10,
+        "email": [f"{n}@example.org" for n in range(30)],
+        "row": [str(n) for n in range(30)],
+        "notes": [None] * 30,
+    }
+    table = pa.table({f"@{name}": pa.array(cells, pa.string()) for name, cells in columns.items()})
+    profiles = Profiles.learn(table, list(columns), TableSettings())
+    assert profiles == Profiles(
+        {"age": [20, 32]}, {"gender": ["f", "m"]}, ["email", "row", "notes"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "scale", "genres"),
+    [
+        ("ml-100k", 100_000, [1, 5], 19),
+        ("ml-1m", 1_000_209, [1, 5], 18),
+        ("ml-latest-small", 100_836, [0.5, 5], 19),
+        ("hetrec-2k", 10_102, [0.5, 5], 20),
+        ("anime", 419_943, [1, 10], 43),
+        ("movietweetings-100k", 100_000, [0, 10], 25),
+        ("amazon-toys", 167_597, [1, 5], 0),
+    ],
+)
+def test_public_data_loads_as_published(mcusia, name, count, scale, genres):
+    found = mcusia("check", "--config", ROOT / "conf" / f"{name}.toml", "--data", real_data(name))
+    data = found.out["data"]
+    assert (data["ratings"], data["scale"], data["item_attributes"]) == (count, scale, genres)

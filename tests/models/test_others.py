@@ -1,0 +1,67 @@
+import pandas as pd
+import pytest
+from pyspark.ml.recommendation import ALS
+
+from mcusia_spark import InputError, fit, limits
+from tests.helpers import as_pandas, lists_of, ratings
+
+TRIO = ratings("u,a,5; u,b,1; v,a,5; v,b,1; v,c,3; v,d,3; w,a,4; w,b,1; w,c,4; w,e,1; w,f,2.5")
+
+
+def test_smcug_weighs_pearson_by_the_distance_between_groups(spark):
+    users = pd.DataFrame({"user_id": list("uvwx"), "age": [20, 20, 40, 60]})
+    model = fit(TRIO, users=users, config={"model.name": "smcug"})
+    # Both correlate fully with u. v is in u's group and deviates by 0; w is half-way off, by 1.5.
+    (row,) = model.predict(ratings("u,c")).collect()
+    assert row.prediction == pytest.approx(3 + 0.5 * 1.5 / 1.5)
+    first = model.recommend().where("user_id = 'u' and rank = 1").first()
+    assert (first.item_id, first.score) == ("c", pytest.approx(3 / 5 + 0.5 * 4 / 5))
+
+
+def test_a_small_pool_holds_the_nearest_groups(spark):
+    users = pd.DataFrame({"user_id": list("uvw"), "age": [20, 21, 60]})
+    model = fit(TRIO, users=users, config={"model": {"name": "smcug", "pool": 2}})
+    found = model.recommend().where("user_id = 'u' and source = 'smcug'")
+    assert lists_of(found) == {"u": ["c", "d"]}
+
+
+def test_smcug_says_what_it_needs(spark):
+    with pytest.raises(InputError, match="--users"):
+        fit(TRIO, config={"model.name": "smcug"})
+
+
+def test_exact_neighbours_refuse_past_their_limit(spark, monkeypatch):
+    monkeypatch.setattr(limits, "EXACT_NEIGHBOUR_USERS", 2)
+    with pytest.raises(InputError, match="at most 2 users"):
+        fit(TRIO, config={"model.name": "cos"})
+
+
+def test_popular_filters_first_and_breaks_ties_by_the_lower_id(spark):
+    rows = [f"u,{item},1" for item in range(1, 9)] + [f"v,{item},1" for item in range(1, 13)]
+    model = fit(ratings(";".join(rows)), config={"model.name": "popular"})
+    assert lists_of(model.recommend(4)) == {"u": ["9", "10", "11", "12"]}
+    assert lists_of(model.recommend(2, allow_rated=True)) == {"u": ["1", "2"], "v": ["1", "2"]}
+
+
+def test_bias_recovers_an_additive_table(spark):
+    rated = ratings("u,a,1; u,b,2; u,c,3; v,a,2; v,b,3; v,c,4; w,a,3; w,c,5")
+    model = fit(rated, config={"model": {"name": "bias", "prior": 0}})
+    assert model.predict(ratings("w,b")).first().prediction == pytest.approx(4, abs=0.01)
+
+
+def test_als_folds_users_in_as_spark_solves_them(spark, demo):
+    numbered = demo.ratings.assign(
+        user_id=demo.ratings.user_id.astype(str).rank(method="dense").astype(int) - 1
+    )
+    model = fit(demo.ratings, config={"model": {"name": "als", "iterations": 3}})
+    index = {
+        int(item): at for at, item in enumerate(model._fitted.context.catalogue.ids.to_pylist())
+    }
+    numbered["item_id"] = numbered.item_id.map(index)
+    frame = spark.createDataFrame(
+        numbered.iloc[:, :3].astype(float).values.tolist(), ["user", "item", "rating"]
+    )
+    own = ALS(maxIter=3, seed=0, numUserBlocks=2, numItemBlocks=2).fit(frame).transform(frame)
+    ours = as_pandas(model.predict(demo.ratings)).prediction.sort_values()
+    theirs = as_pandas(own).prediction.clip(1, 5).sort_values()
+    assert ours.tolist() == pytest.approx(theirs.tolist(), abs=1e-3)

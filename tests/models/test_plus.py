@@ -1,0 +1,104 @@
+import zlib
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mcusia_spark import fit
+from mcusia_spark.data.demo import demo_tables
+from mcusia_spark.kernels.plus import views
+from mcusia_spark.stages import taste
+from tests.helpers import as_pandas, lists_of, real_data
+
+
+def ndcg(lists, liked):
+    discounts = 1 / np.log2(np.arange(2, 12))
+    gains = [
+        sum(d for d, item in zip(discounts, lists.get(user, []), strict=False) if item in wanted)
+        / discounts[: len(wanted)].sum()
+        for user, wanted in liked.groupby("user_id").item_id.agg(set).items()
+    ]
+    return np.mean(gains)
+
+
+def test_the_floors_on_movielens(spark):
+    rows = pd.read_csv(
+        real_data("ml-100k") / "u.data", sep="\t", names=["user_id", "item_id", "rating", "t"]
+    )
+    keys = rows.user_id.astype(str) + "\t" + rows.item_id.astype(str)
+    held = np.array([zlib.crc32(key.encode()) % 5 == 0 for key in keys])
+    model = fit(rows[~held], real_data("ml-100k") / "u.item", config={"input.preset": "ml-100k"})
+    assert ndcg(lists_of(model.recommend()), rows[held].query("rating >= 4")) > 0.388
+    answered = rows[held].merge(as_pandas(model.predict(rows[held])))
+    assert np.sqrt(np.mean((answered.prediction - answered.rating) ** 2)) < 0.890
+
+
+def test_the_path_for_large_data_beats_popularity_by_far(spark, monkeypatch):
+    monkeypatch.setattr(taste, "_SAMPLE_RATINGS", 12_000)
+    monkeypatch.setattr(views, "_HEAD_ITEMS", (100, 100))
+    rated, items, _ = demo_tables(users=2_000)
+    test = rated.sample(frac=0.2, random_state=0)
+    train, liked = rated.drop(test.index), test.query("rating >= 4")
+    ours = lists_of(fit(train, items).recommend())
+    popular = lists_of(fit(train, config={"model.name": "popular"}).recommend())
+    assert ndcg(ours, liked) > 1.8 * ndcg(popular, liked)
+    tail = set(train.item_id.value_counts().index[110:])
+    assert any(tail & set(listed) for listed in ours.values())
+    assert not any(item in ours[user] for user, item in train.iloc[:, :2].values)
+
+
+@pytest.fixture(scope="module")
+def tables():
+    return demo_tables()
+
+
+@pytest.fixture(scope="module")
+def model(spark, tables):
+    cold = pd.DataFrame({"item_id": [901, 902], "genres": ["Horror", "Western"]})
+    return fit(tables.ratings, pd.concat([tables.items, cold]), tables.users)
+
+
+def fans(tables, genre):
+    items = tables.items.query(f"genres == '{genre}'").item_id[:8]
+    return pd.DataFrame({"user_id": genre, "item_id": items, "rating": 5})
+
+
+def test_a_new_user_gets_their_genre_and_its_cold_item(model, tables):
+    fresh = pd.concat([fans(tables, "Horror"), fans(tables, "Western")])
+    found = lists_of(model.recommend(5, ratings=fresh, cold_item_slots=1))
+    genres = tables.items.set_index("item_id").genres
+    for genre, cold in (("Horror", 901), ("Western", 902)):
+        assert genres[found[genre][:4]].str.contains(genre).all()
+        assert found[genre][4] == cold
+
+
+def test_a_user_without_ratings_gets_what_their_kind_likes(model, tables):
+    users = pd.DataFrame(
+        {"user_id": [1, -1, -2], "age": [30, 22, 52], "occupation": ["nurse", "engineer", "farmer"]}
+    )
+    found = lists_of(model.recommend(3, ratings=tables.ratings, users=users))
+    genres = tables.items.set_index("item_id").genres
+    assert genres[found[-1]].str.contains("Sci-Fi").all()
+    assert genres[found[-2]].str.contains("Western").all()
+
+
+def test_an_explanation_has_the_lists_score_and_the_users_own_items(model, tables):
+    first = model.recommend().where("user_id = 1 and rank = 1").first()
+    fitted = model._fitted
+    found = fitted.explain(fitted.training, "1", str(first.item_id))
+    assert found["score"] == pytest.approx(first.score, abs=1e-4)
+    credited = {int(part["item_id"]) for part in found["rated_items"]}
+    assert credited
+    assert credited <= set(tables.ratings.query("user_id == 1").item_id)
+
+
+def test_the_rating_half_waits_until_it_is_wanted(model, tables):
+    assert model._fitted.model.rater is None
+    answered = tables.ratings.merge(as_pandas(model.predict(tables.ratings)))
+    assert (answered.prediction - answered.rating).std() < 0.8 * answered.rating.std()
+
+
+def test_the_callers_settings_are_left_alone(spark, demo):
+    before = spark.sql("SET").collect()
+    fit(demo.ratings).recommend().collect()
+    assert spark.sql("SET").collect() == before
