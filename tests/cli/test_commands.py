@@ -26,7 +26,7 @@ def test_under_spark_submit_stdout_is_one_object_and_the_submitter_wins(
 ):
     submit = [SPARK_HOME / "bin" / "spark-submit", "--master", "local[1]", ROOT / "jobs" / "run.py"]
     process = start(*submit, *demo_files, "--output", tmp_path, "--master", "unusable", "--json")
-    printed, logged = process.communicate()
+    printed, logged = process.communicate(timeout=150)
     assert "recommend: done" in logged
     assert len(logged.splitlines()) < 25
     again = mcusia("run", *demo_files, "--output", tmp_path).out

@@ -78,7 +78,7 @@ def test_a_standalone_cluster_survives_a_lost_executor(mcusia, server, tmp_path)
     job = [ROOT / "jobs" / "run.py", *options, "--json"]
 
     unshipped = start(*submit, *job, **places)
-    assert "executors' Python lacks mcusia_spark" in unshipped.communicate()[1]
+    assert "executors' Python lacks mcusia_spark" in unshipped.communicate(timeout=150)[1]
     assert unshipped.returncode == 2
 
     package = shutil.make_archive(tmp_path / "mcusia_spark", "zip", ROOT, "mcusia_spark")
@@ -86,7 +86,7 @@ def test_a_standalone_cluster_survives_a_lost_executor(mcusia, server, tmp_path)
     assert any(line.startswith("read: done") for line in process.stderr)
     executors = [child for each in workers for child in psutil.Process(each.pid).children()]
     executors[0].kill()
-    printed, _ = process.communicate()
+    printed, _ = process.communicate(timeout=150)
     assert process.returncode == 0
     assert lists_of(json.loads(printed)["recommendations"]) == expected
 
@@ -97,9 +97,8 @@ from pyspark.sql import SparkSession
 import mcusia_spark
 from mcusia_spark.cli import app
 
-port, output, *files = sys.argv[1:]
+output, *files = sys.argv[1:]
 builder = SparkSession.builder.config("spark.connect.grpc.binding.address", "127.0.0.1")
-builder = builder.config("spark.connect.grpc.binding.port", port)
 spark = builder.config("spark.sql.shuffle.partitions", 2).remote("local[2]").getOrCreate()
 assert "connect" in type(spark).__module__
 app(["run", *files, "--output", output], standalone_mode=False)
@@ -115,9 +114,9 @@ def test_spark_connect(mcusia, demo, demo_files, tmp_path):
     demo.items.to_csv(tmp_path / "items.csv", index=False)
     files = [*demo_files, "--items", tmp_path / "items.csv"]
     process = start(
-        sys.executable, "-c", CONNECT, free_port(), tmp_path / "remote", *files, cwd=tmp_path
+        sys.executable, "-c", CONNECT, tmp_path / "remote", *files, cwd=tmp_path
     )
-    _, errors = process.communicate()
+    _, errors = process.communicate(timeout=150)
     assert process.returncode == 0, errors[-3000:]
     remote = json.loads((tmp_path / "remote" / "current.json").read_text())
     local = mcusia("run", *files, "--output", tmp_path / "local").out
@@ -166,7 +165,7 @@ def test_publishing_on_an_object_store(mcusia, demo_files, server, write, tmp_pa
     wait_for(lambda: listening(port))
     write("user_id\n1\n", "one.csv")
     process = start(sys.executable, "-c", ON_S3, *demo_files, env=env, cwd=tmp_path)
-    _, errors = process.communicate()
+    _, errors = process.communicate(timeout=150)
     assert process.returncode == 0, errors[-3000:]
 
     s3 = fs.S3FileSystem(

@@ -56,7 +56,7 @@ def test_a_week_of_nights(mcusia, history, tmp_path):
     process = start(sys.executable, "-m", "mcusia_spark", *night(4), "--top-n", 400, "--reasons")
     wait_for(lambda: list(out.glob("runs/day4/*/recommendations/*")))
     os.killpg(process.pid, signal.SIGKILL)
-    process.communicate()
+    process.communicate(timeout=150)
     assert_current("day2")
     statuses = {run["run_id"]: run["status"] for run in mcusia("runs", out).out["runs"]}
     assert statuses == {
