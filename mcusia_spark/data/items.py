@@ -10,12 +10,11 @@ from mcusia_spark import limits
 from mcusia_spark.columns import ATTRIBUTE_MARK, ITEM, TITLE
 from mcusia_spark.data import ids
 from mcusia_spark.data.kinds import plain
+from mcusia_spark.data.labels import labels
 from mcusia_spark.data.meaning import NO, YES
 from mcusia_spark.data.projection import LIST_MARK
 from mcusia_spark.errors import InputError
 from mcusia_spark.kernels.sparse import Array, Sparse, pattern, row_lengths
-
-_NOTHING = ("", "(no genres listed)", "n/a", "null", "nan", "\\n", "-")
 
 
 @dataclass(frozen=True)
@@ -84,9 +83,8 @@ def _explode(
     listed = pc.replace_substring_regex(unwrapped, r"""['"]?\]?,\s*\[?['"]?""", LIST_MARK)
     split = pc.replace_substring(cells, separator, LIST_MARK) if separator else cells
     parts = pc.split_pattern(pc.if_else(bracketed, listed, split), LIST_MARK)
-    values = pc.replace_substring_regex(pc.utf8_trim_whitespace(parts.flatten()), r"\s+", " ")
-    values = pc.utf8_normalize(values, "NFC")
-    real = ~ids.flags(pc.is_in(values, pa.array(_NOTHING)))
+    values = labels(parts.flatten())
+    real = ids.flags(values.is_valid())
     if named and "genre" not in plain(name):
         values = pc.binary_join_element_wise(name.lower(), values, ": ")
     return np.asarray(pc.list_parent_indices(parts))[real], values.filter(real)

@@ -109,4 +109,4 @@ def _might_be_rating(name: str, cells: list[str]) -> bool:
 
 
 def _are_flags(cells: list[str]) -> bool:
-    return all(cell.casefold() in YES + NO for cell in cells)
+    return bool(cells) and all(cell.casefold() in YES + NO for cell in cells)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,12 @@ from mcusia_spark.columns import ATTRIBUTE_MARK
 from mcusia_spark.config import TableSettings
 from mcusia_spark.data import ids
 from mcusia_spark.data.kinds import plain
-from mcusia_spark.data.numbers import numbers_from_text
+from mcusia_spark.data.labels import labels
+from mcusia_spark.data.numbers import amounts_from_text, thousands_mark
 from mcusia_spark.errors import InputError
 from mcusia_spark.kernels.groups import Records
 from mcusia_spark.kernels.sparse import Array
 
-_MISSING = ("", "na", "n/a", "nan", "null", "?", "-", "\\n")
 _IDENTIFIER = re.compile(
     r"(^|[\W_])(?i:id|uuid|index)$|[a-z]I[dD]$|(?i:zip|post.*code|phone|e.?mail)"
 )
@@ -34,6 +34,10 @@ class Profiles:
     """The categorical attributes, each with its values."""
     left_out: list[str]
     """Columns that are ids, free text or empty."""
+    thousands: dict[str, str] = field(default_factory=dict)
+    """What groups the digits in each numeric attribute."""
+    unreadable: dict[str, int] = field(default_factory=dict)
+    """Cells of numeric attributes that are no numbers, and count as missing."""
 
     @staticmethod
     def learn(table: pa.Table, names: list[str], settings: TableSettings) -> "Profiles":
@@ -42,11 +46,11 @@ class Profiles:
         profiles = Profiles({}, {}, [])
         for name in names:
             cells = _cells(table, name).drop_null()
-            numbers = numbers_from_text(cells)
+            numbers = amounts_from_text(cells, mark := thousands_mark(cells))
             numbers = numbers[np.isfinite(numbers)]
             values = pc.unique(cells).sort().to_pylist()
             coded = plain(name) in map(plain, categorical)
-            numeric = not coded and len(numbers) >= 0.8 * len(cells)
+            numeric = not coded and len(numbers) >= 0.7 * len(cells)
             doubtful = not (stated or coded) and _identifies(
                 name, len(cells), values, numbers, numeric
             )
@@ -54,6 +58,8 @@ class Profiles:
                 profiles.left_out.append(name)
             elif numeric:
                 profiles.ranges[name] = [float(numbers.min()), float(numbers.max())]
+                profiles.thousands[name] = mark
+                profiles.unreadable[name] = len(cells) - len(numbers)
             else:
                 profiles.categories[name] = values
         return profiles
@@ -65,7 +71,7 @@ class Profiles:
         """A value that was not seen in fitting counts as missing."""
         numbers = np.empty((len(table), len(self.ranges)))
         for at, (name, (low, high)) in enumerate(self.ranges.items()):
-            values = numbers_from_text(_cells(table, name))
+            values = amounts_from_text(_cells(table, name), self.thousands[name])
             numbers[:, at] = ((values - low) / (high - low or 1)).clip(0, 1)
         codes = np.empty((len(table), len(self.categories)), np.int32)
         for at, (name, known) in enumerate(self.categories.items()):
@@ -87,8 +93,7 @@ def _cells(table: pa.Table, name: str) -> pa.Array:
     ]
     if not same:
         return pa.nulls(len(table), pa.string())
-    cells = pc.utf8_lower(pc.utf8_trim_whitespace(ids.whole(table[same[0]])))
-    return pc.if_else(pc.is_in(cells, pa.array(_MISSING)), None, cells)
+    return labels(ids.whole(table[same[0]]))
 
 
 def _identifies(name: str, filled: int, values: list[str], numbers: Array, numeric: bool) -> bool:

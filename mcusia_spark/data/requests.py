@@ -18,6 +18,7 @@ from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.sources import Source
 from mcusia_spark.data.tables import Table
 from mcusia_spark.engine.parcels import Address, Parcels
+from mcusia_spark.engine.progress import log
 from mcusia_spark.engine.session import together
 from mcusia_spark.errors import InputError
 from mcusia_spark.kernels.sparse import Array, Sparse, from_rows, move_columns, stack
@@ -68,7 +69,9 @@ def read_filters(
         named[places[places >= 0]] = True
         if not named.any() and not kind.may_be_empty:
             raise InputError(f"{table.label}: none of its item ids is in the catalogue")
-        return replace(table, unmatched=int((places < 0).sum())), named
+        if unmatched := int((places < 0).sum()):
+            log.warning("%s: %d of its ids are not in the catalogue", table.label, unmatched)
+        return replace(table, unmatched=unmatched), named
 
     wanted, pairs, (only, inside), (without, outside) = together(
         partial(of_users, for_users, kinds.FOR_USERS),

@@ -9,26 +9,38 @@ from mcusia_spark.kernels.scale import Scale
 from mcusia_spark.kernels.sparse import Array
 
 _STEPS_OF_A_SCALE = 21
+_VALUES_IN_A_TAIL = 10
 
 
 def find_scale(census: Census, settings: InputSettings, implicit: bool) -> Scale:
     if implicit:
-        return Scale(low=1, high=1, liked=1, mean=1, spread=0)
+        return Scale(low=1, high=1, liked=1, adored=1, mean=1, spread=0)
     # Through text, so that single precision's 0.1 comes back as 0.1.
     values, counts = census.values.astype(str).astype(float), census.value_counts
     low, high = settings.scale or (values[0], values[-1])
     mean = np.average(values, weights=counts)
     spread = np.sqrt(np.average((values - mean) ** 2, weights=counts))
-    # On a long-tailed scale, such as play counts, hardly anything is three quarters up.
-    top_tenth = values[np.searchsorted(np.cumsum(counts), 0.9 * counts.sum())]
-    liked = min(low + 0.75 * (high - low), top_tenth) if settings.liked is None else settings.liked
-    return Scale(*map(float, (low, high, liked, mean, spread)))
+    adored = _top_tenth(values, counts) if _long_tailed(values, counts) else high
+    liked = low + 0.75 * (adored - low) if settings.liked is None else settings.liked
+    return Scale(*map(float, (low, high, liked, adored, mean, spread)))
+
+
+def _top_tenth(values: Array, counts: Array) -> float:
+    """Where the top tenth of the ratings starts, but above the lowest."""
+    at = np.searchsorted(np.cumsum(counts), 0.9 * counts.sum())
+    return float(values[min(max(at, 1), len(values) - 1)])
+
+
+def _long_tailed(values: Array, counts: Array) -> bool:
+    """As play counts are: many different values lie far above most ratings."""
+    start = _top_tenth(values, counts)
+    return bool(np.count_nonzero(values - start > 0.5 * (start - values[0])) >= _VALUES_IN_A_TAIL)
 
 
 def refuse_strays(census: Census, label: str) -> None:
     """A few ratings far from all the others would rescale everyone, so ask what they are."""
     values, counts = census.values.astype(float), census.value_counts
-    above = _strays_above(values, counts)
+    above = 0 if _long_tailed(values, counts) else _strays_above(values, counts)
     below = _strays_above(-values[::-1], counts[::-1]) if values[0] < 0 else 0
     if above or below:
         usual = slice(below, len(values) - above)

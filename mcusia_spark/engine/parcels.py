@@ -7,6 +7,7 @@ one Python call.
 """
 
 import pickle
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
@@ -83,15 +84,18 @@ class Parcels(Generic[T]):
 
     def persist(self) -> "Parcels[T]":
         """Keep the values once computed. Unlike a checkpoint, this survives a lost executor."""
-        frame = self._unaddressed().persist(StorageLevel.MEMORY_AND_DISK)
-        return Parcels(frame, _values, self.partitions)
+        # Spark would answer an equal plan from its cache, though the files may have changed.
+        unique = (uuid.uuid4().int >> 65, 0)
+        frame = self.map(lambda value: (unique, value))._sealed(1)
+        return Parcels(frame.persist(StorageLevel.MEMORY_AND_DISK), _values, self.partitions)
 
     def unpersist(self) -> None:
         self.frame.unpersist()
 
     def collect(self) -> list[T]:
+        frame = self.map(lambda value: ((0, 0), value))._sealed(1)
         with explained_failures():
-            return [pickle.loads(row.payload) for row in self._unaddressed().collect()]
+            return [pickle.loads(row.payload) for row in frame.collect()]
 
     def reduce(self, merge: Callable[[T, T], T]) -> T:
         """Merge in the tasks, and in a second round if they are many; then on the driver."""
@@ -129,9 +133,6 @@ class Parcels(Generic[T]):
             return pa.table([[routes[key % partitions]], [key], [place], [payload]], _SEALED.names)
 
         return self.map(seal).to_frame(_SEALED)
-
-    def _unaddressed(self) -> DataFrame:
-        return self.map(lambda value: ((0, 0), value))._sealed(1)
 
 
 def task_number() -> int:

@@ -14,6 +14,7 @@ from threading import Thread
 from typing import Any
 
 from py4j.protocol import Py4JError
+from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
 from mcusia_spark.engine.failures import first_cause
@@ -44,8 +45,8 @@ def submitted() -> bool:
 
 def start_session(master: str | None = None) -> SparkSession:
     """The running session, the submitter's, a Connect one, or a local one sized to the machine."""
-    if running := SparkSession.getActiveSession():
-        return running
+    with suppress(PySparkRuntimeError):
+        return SparkSession.active()
     remote = master if master and master.startswith("sc://") else os.environ.get("SPARK_REMOTE")
     if remote:
         return SparkSession.builder.remote(remote).getOrCreate()
@@ -65,7 +66,7 @@ def start_session(master: str | None = None) -> SparkSession:
         raise InputError(f"cannot start Spark on {master}: {first_cause(str(error))}") from None
     imports.join()
     if local:
-        Thread(target=_start_a_worker, args=[spark], daemon=True).start()
+        Thread(target=_start_a_worker, args=[spark]).start()
     return spark
 
 

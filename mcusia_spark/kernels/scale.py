@@ -12,6 +12,8 @@ class Scale:
     low: float
     high: float
     liked: float
+    adored: float
+    """The rating of full appeal: the highest, unless the scale has a long tail."""
     mean: float
     spread: float
 
@@ -38,6 +40,6 @@ class Scale:
 
     def appeal(self, values: Array) -> Array:
         """From 0.04 for the lowest rating to 1 for the highest: any rating shows some interest."""
-        if self.high == self.low:
+        if self.adored == self.low:
             return np.ones_like(values)
-        return (0.2 + 0.8 * (self.clip(values) - self.low) / (self.high - self.low)) ** 2
+        return (0.2 + 0.8 * ((values - self.low) / (self.adored - self.low)).clip(0, 1)) ** 2

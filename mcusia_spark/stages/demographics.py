@@ -58,6 +58,9 @@ class Demographics:
         profiles, demographics = data.on_sample(share, config.seed, 1, group)[0]
         for name in profiles.left_out:
             log.warning("users: %r is left out: it is an id, free text or empty", name)
+        for name, count in profiles.unreadable.items():
+            if count:
+                log.warning("users: cells of %r that are no numbers count as missing", name)
         return demographics
 
     def assign(self, users: Users) -> Array:

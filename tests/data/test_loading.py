@@ -64,6 +64,17 @@ def test_a_stray_rating_never_rescales_everyone(dataset):
     assert dataset(ratings(STARS + ";x,a,99"), settings={"scale": [1, 99]}).scale.high == 99
 
 
+def test_a_long_tail_is_no_stray_and_does_not_flatten_the_rest(dataset):
+    plays = [1] * 150 + [2] * 30 + [5] * 10 + [*range(20, 30)] + [90_000]
+    scale = dataset(ratings(";".join(f"u{n},a,{count}" for n, count in enumerate(plays)))).scale
+    assert (scale.high, scale.adored, scale.liked) == (90_000, 5, 4)
+
+
+def test_a_file_that_has_changed_is_read_again(dataset, write):
+    dataset(write("user,item,rating\nu,a,1\n"))
+    assert rows_of(dataset(write("user,item,rating\nu,a,2\n"))) == [("u", "a", 2)]
+
+
 def test_clicks_are_likes(dataset):
     data = dataset(ratings("u,a; u,a; v,b").assign(session_id=[1, 2, 3]))
     assert rows_of(data) == [("u", "a", 1), ("v", "b", 1)]
@@ -86,9 +97,21 @@ def test_ids_and_free_text_are_no_attributes():
     }
     table = pa.table({f"@{name}": pa.array(cells, pa.string()) for name, cells in columns.items()})
     profiles = Profiles.learn(table, list(columns), TableSettings())
-    assert profiles == Profiles(
-        {"age": [20, 32]}, {"gender": ["f", "m"]}, ["email", "row", "notes"]
+    assert (profiles.ranges, profiles.categories, profiles.left_out) == (
+        {"age": [20, 32]},
+        {"gender": ["f", "m"]},
+        ["email", "row", "notes"],
     )
+
+
+@pytest.mark.parametrize(
+    "cells", [["1,200.5", "52,000"], ["1.200,5", "52.000"], ["1 200,5", "52\xa0000"]]
+)
+def test_amounts_with_grouped_digits(cells):
+    table = pa.table({"@income": [*cells, "#N/A"]})
+    profiles = Profiles.learn(table, ["income"], TableSettings())
+    assert profiles.ranges == {"income": [1200.5, 52_000]}
+    assert profiles.records(table).numbers[:2, 0].tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ GENRES = matrix([[1, _, _], [1, 1, _], [_, 1, _], [_, _, 1]])
 
 
 def test_eq_1_divides_by_the_top_of_the_scale_and_shifts_only_negative_scales():
-    assert Scale(1, 5, 4, 3, 1).to_unit(matrix([[1, 5]])).data == approx([0.2, 1])
-    assert Scale(-10, 10, 5, 0, 1).to_unit(matrix([[-10, 0, 5]])).data == approx([0, 0.5, 0.75])
+    assert Scale(1, 5, 4, 5, 3, 1).to_unit(matrix([[1, 5]])).data == approx([0.2, 1])
+    assert Scale(-10, 10, 5, 10, 0, 1).to_unit(matrix([[-10, 0, 5]])).data == approx([0, 0.5, 0.75])
 
 
 def test_eq_3_centres_on_all_ratings_and_sums_over_the_shared_ones():

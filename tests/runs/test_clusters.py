@@ -113,9 +113,7 @@ def test_spark_connect(mcusia, demo, demo_files, tmp_path):
     pytest.importorskip("grpc")
     demo.items.to_csv(tmp_path / "items.csv", index=False)
     files = [*demo_files, "--items", tmp_path / "items.csv"]
-    process = start(
-        sys.executable, "-c", CONNECT, tmp_path / "remote", *files, cwd=tmp_path
-    )
+    process = start(sys.executable, "-c", CONNECT, tmp_path / "remote", *files, cwd=tmp_path)
     _, errors = process.communicate(timeout=150)
     assert process.returncode == 0, errors[-3000:]
     remote = json.loads((tmp_path / "remote" / "current.json").read_text())
