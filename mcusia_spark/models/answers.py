@@ -78,16 +78,13 @@ class Lists:
             c.SOURCE: source_names(self.context, self.ranked.origins[rows, places]),
         }
         if with_reasons:
-            texts = [text for row in range(len(self.users)) for text in self.reasons(row)]
-            columns[c.REASON] = pa.array(texts, pa.string())
+            found = reasons(
+                self.context, self.scorer, self.users, self.ranked, _EVIDENCE_IN_A_REASON
+            )
+            columns[c.REASON] = pa.array(
+                [reason.text(self.context) for reason in found], pa.string()
+            )
         return pa.table(columns)
-
-    def reasons(self, row: int) -> list[str]:
-        filled = self.ranked.items[row] != EMPTY
-        listed = (self.ranked.items[row, filled], self.ranked.origins[row, filled])
-        user = self.users.take(slice(row, row + 1))
-        found = reasons(self.context, self.scorer, user, *listed, _EVIDENCE_IN_A_REASON)
-        return [reason.text(self.context) for reason in found]
 
     @cached_property
     def clusters(self) -> Array:

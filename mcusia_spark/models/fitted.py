@@ -133,8 +133,7 @@ class Fitted:
             scorer, user = pair
             if not len(user) or (ranked := lister.lists(scorer, user)).items[0, 0] == EMPTY:
                 return
-            listed = (ranked.items[0], ranked.origins[0])
-            (reason,) = reasons(context, scorer, user, *listed, _EVIDENCE_IN_AN_EXPLANATION)
+            (reason,) = reasons(context, scorer, user, ranked, _EVIDENCE_IN_AN_EXPLANATION)
             given = dict(zip(user.ratings.indices, user.ratings.data.tolist(), strict=True))
             yield {
                 c.USER: user_id,

@@ -1,13 +1,14 @@
 """Why an item is in a list, taken from the scoring itself."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from mcusia_spark.data.blocks import Users
 from mcusia_spark.kernels.attributes import weight_shares
-from mcusia_spark.kernels.ranking import Origin
-from mcusia_spark.kernels.sparse import Array
+from mcusia_spark.kernels.ranking import EMPTY, Origin, Ranked
+from mcusia_spark.kernels.sparse import Sparse
 from mcusia_spark.models.base import Context, Scorer
 
 _WITHOUT_EVIDENCE = {
@@ -37,24 +38,40 @@ class Reason:
 
 
 def reasons(
-    context: Context, scorer: Scorer, user: Users, items: Array, origins: Array, most: int
-) -> list[Reason]:
-    """A reason for each of one user's items."""
-    credit = np.zeros((len(items), user.ratings.nnz))
-    if (scored := origins == Origin.MODEL).any() and user.ratings.nnz:
-        credit[scored] = scorer.credit(user, items[scored])
-    shares = weight_shares(context.attribute_weights(user)).toarray()[0]
-    attributes, found = context.catalogue.attributes, []
-    for item, origin, earned in zip(items, origins, credit, strict=True):
-        own = attributes.indices[attributes.indptr[item] : attributes.indptr[item + 1]]
-        weighed = origin == Origin.ATTRIBUTES or (
-            origin == Origin.MODEL and scorer.weighs_attributes
+    context: Context, scorer: Scorer, users: Users, ranked: Ranked, most: int
+) -> Iterator[Reason]:
+    """A reason for each filled place, user by user."""
+    shares, attributes = (
+        weight_shares(context.attribute_weights(users)),
+        context.catalogue.attributes,
+    )
+    weighed = {Origin.ATTRIBUTES, *([Origin.MODEL] if scorer.weighs_attributes else [])}
+    for row, filled in enumerate(ranked.items != EMPTY):
+        items, origins = ranked.items[row, filled], ranked.origins[row, filled]
+        rated, weights = (
+            users.ratings[row : row + 1],
+            dict(zip(*_entries(shares, row), strict=True)),
         )
-        rated = _largest(user.ratings.indices, earned * (user.ratings.indices != item), most)
-        found.append(Reason(Origin(origin), rated, _largest(own, shares[own] * weighed, most)))
-    return found
+        credit = np.zeros((len(items), rated.nnz))
+        if (scored := origins == Origin.MODEL).any() and rated.nnz:
+            credit[scored] = scorer.credit(Users(users.table.slice(row, 1), rated), items[scored])
+        credit[items[:, None] == rated.indices] = 0
+        best = np.argsort(-credit, axis=1, kind="stable")[:, :most]
+        parts = zip(
+            rated.indices[best].tolist(), np.take_along_axis(credit, best, 1).tolist(), strict=True
+        )
+        for item, origin, part in zip(items.tolist(), origins.tolist(), parts, strict=True):
+            own = _entries(attributes, item)[0] if origin in weighed else []
+            terms = sorted(((name, weights.get(name, 0)) for name in own), key=lambda t: -t[1])
+            yield Reason(
+                Origin(origin), _positive(zip(*part, strict=True)), _positive(terms[:most])
+            )
 
 
-def _largest(names: Array, values: Array, most: int) -> list[tuple[int, float]]:
-    order = np.argsort(-values, kind="stable")[:most]
-    return [(int(names[at]), float(values[at])) for at in order if values[at] > 0]
+def _entries(matrix: Sparse, row: int) -> tuple[list[int], list[float]]:
+    at = slice(matrix.indptr[row], matrix.indptr[row + 1])
+    return matrix.indices[at].tolist(), matrix.data[at].tolist()
+
+
+def _positive(parts: Iterable[tuple[int, float]]) -> list[tuple[int, float]]:
+    return [part for part in parts if part[1] > 0]

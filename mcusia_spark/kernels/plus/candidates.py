@@ -71,7 +71,7 @@ def shortlists(
 
 def credit(space: Geometry, ratings: Sparse, items: Array) -> Array:
     """`items` × one user's rated items: each rating's term in each first-stage score."""
-    appeal = space.fold(ratings, np.zeros(1, int)).appeal
+    appeal = space.recipe.appeal(ratings, space.recipe.weights(ratings, space.damping))
     own = space.taste_vectors[space.rows(appeal.indices)]
     linked = space.views.links[appeal.indices][:, items].toarray().T
     terms = space.vectors(items) @ own.T + _LINK_WEIGHT * linked
