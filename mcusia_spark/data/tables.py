@@ -20,6 +20,7 @@ from mcusia_spark.data.sources import Opened, Source, label_of, open_source
 from mcusia_spark.data.times import ISO, find_time_format
 from mcusia_spark.engine.failures import explained_failures
 from mcusia_spark.engine.parcels import Parcels
+from mcusia_spark.engine.progress import log
 from mcusia_spark.errors import InputError
 
 SET_ASIDE = pa.schema([("table", pa.string()), ("problem", pa.string()), ("row", pa.string())])
@@ -55,6 +56,8 @@ class Table:
             size, empty_lines = opened.count()
         if not size and not opened.layout and not kind.may_be_empty:
             raise InputError(f"{label} has no rows of data")
+        if opened.layout and not opened.layout.above and not own.names:
+            log.warning("%s has no header, and is read as %s", label, ", ".join(opened.names))
         cleaner = Cleaner(opened.layout is not None, settings.scale, time_format)
         skips = settings.bad_rows == "skip"
         return Table(kind, label, opened, meaning, cleaner, skips, size, empty_lines)

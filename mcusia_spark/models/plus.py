@@ -77,8 +77,10 @@ class _PlusScorer(Scorer):
     def rank(self, users: Users, eligible: Eligible, n: int) -> Ranked:
         groups = self.demographics.assign(users) if self.demographics else np.zeros(len(users), int)
         ranked, depth = Ranked.empty(len(users), n), max(n, CANDIDATES)
+        # The network has never seen a cold item. Among those alone, the first stage knows better.
+        blend = self.blend if eligible.allowed[: self.space.recipe.rated].any() else None
         for rows, found in shortlists(self.space, users.ratings, groups, eligible, depth):
-            scores = self.blend.scores(found.features) if self.blend else found.features[..., 0]
+            scores = blend.scores(found.features) if blend else found.features[..., 0]
             ranked.put(
                 rows, Ranked.of(found.items, np.where(found.items == EMPTY, -np.inf, scores), n)
             )

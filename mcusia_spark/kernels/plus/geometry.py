@@ -6,8 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from mcusia_spark.kernels.attributes import inverse_frequency
-from mcusia_spark.kernels.plus.views import COARSE, Recipe, Views, nearest_cluster
-from mcusia_spark.kernels.sparse import Array, Sparse, row_lengths, unit_rows
+from mcusia_spark.kernels.plus.views import COARSE, PRIOR, Recipe, Views, nearest_cluster
+from mcusia_spark.kernels.sparse import (
+    Array,
+    Sparse,
+    row_lengths,
+    select_columns,
+    side_by_side,
+    unit_rows,
+)
 from mcusia_spark.kernels.spectra import Spectrum
 
 # Brings a user's yardstick near the mean of their best scores.
@@ -53,8 +60,8 @@ class Geometry:
         """Beyond the head, an item gets the vector that is usual for its attributes."""
         vectors = self.taste_vectors.take(self.rows(items), axis=0)
         if (beyond := items >= self.views.head).any():
-            placed = self.places[items[beyond]] @ self._placement[1:] + self._placement[0]
-            vectors[beyond] = placed * self._mass[items[beyond], None]
+            described, slopes = self._placement
+            vectors[beyond] = described[items[beyond]] @ slopes * self._mass[items[beyond], None]
         return vectors
 
     def popularity(self, groups: Array, items: Array) -> Array:
@@ -113,15 +120,19 @@ class Geometry:
     @cached_property
     def _mass(self) -> Array:
         """The length of an item's vector grows about as this does."""
-        return self.views.counts / self.damping
+        counts = self.views.counts
+        return counts / self.damping / (counts[: self.views.head].mean() + np.float32(1e-9))
 
     @cached_property
-    def _placement(self) -> Array:
-        """A ridge regression of the head's vectors, for their mass, on 1 and the attributes."""
-        mass = self._mass[: self.views.head]
-        inputs = np.pad(self.places[: len(mass)], ((0, 0), (1, 0)), constant_values=1).astype(float)
-        gram = (inputs.T * mass) @ inputs + (mass.mean() / 4 + 1e-9) * np.eye(inputs.shape[1])
-        return np.linalg.solve(gram, inputs.T @ self.taste_vectors[:-1]).astype(np.float32)
+    def _placement(self) -> tuple[Sparse, Array]:
+        """Each item's 1 and common attributes, and the head's ridge regression on those."""
+        attributes, head = self.recipe.attributes, self.views.head
+        common = select_columns(attributes, np.flatnonzero(self.views.space.basis.any(axis=1)))
+        described = side_by_side(Sparse(np.ones((attributes.shape[0], 1), np.float32)), common)
+        known = described[:head]
+        gram = (known.T @ known).toarray() + PRIOR * np.eye(known.shape[1])
+        targets = known.T @ (self.taste_vectors[:head] * self.damping[:head, None])
+        return described, np.linalg.solve(gram, targets).astype(np.float32)
 
     @cached_property
     def _root(self) -> Array:
