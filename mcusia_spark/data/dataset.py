@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import numpy as np
 from pyspark.sql import SparkSession
 
 from mcusia_spark.config import InputSettings
@@ -20,6 +21,7 @@ from mcusia_spark.kernels.hashing import chance
 from mcusia_spark.kernels.scale import Scale
 
 T = TypeVar("T")
+_FEWEST_RATERS = 30
 
 
 @dataclass(frozen=True)
@@ -52,19 +54,29 @@ class Dataset:
         item_ids = (self.catalogue if catalogue is None else catalogue).ids
         return self.blocks.map(lambda block: block.users(item_ids))
 
-    def share_within(self, ratings: float, users: float) -> float:
-        """The largest share of the users that has no more than these."""
-        return min(1.0, ratings / self.sizes.ratings, users / self.sizes.users)
+    def share_within(self, ratings: float, raters: float) -> float:
+        """The largest share of the users with ratings that has no more than these, but has some."""
+        sizes = self.sizes
+        share = min(ratings / sizes.ratings, raters / sizes.raters)
+        return min(1.0, max(share, _FEWEST_RATERS / sizes.raters))
 
     def on_sample(
-        self, share: float, seed: int, jobs: int, work: Callable[[int, Users], T]
+        self, share: float, seed: int, jobs: int, work: Callable[[int, Users], T], cold: int = 0
     ) -> list[T]:
-        """Give the same seeded share of the users to each of several tasks."""
-        item_ids = self.catalogue.ids
+        """Give each of several tasks the same seeded share of the users with ratings.
+
+        About `cold` of the users without any join them.
+        """
+        item_ids, cold_share = (
+            self.catalogue.ids,
+            cold / max(self.sizes.users - self.sizes.raters, 1),
+        )
 
         def sampled(block: Block) -> Iterable[tuple[Address, Users]]:
             users = block.users(item_ids)
-            chosen = users if share >= 1 else users.take(chance(users.keys, seed) < share)
+            chosen = users.take(
+                chance(users.keys, seed) < np.where(users.counts, share, cold_share)
+            )
             return (((job, block.number), chosen) for job in range(jobs))
 
         def worked(job: int, parts: Iterable[Users]) -> list[T]:

@@ -1,6 +1,7 @@
 """Open anything that Spark can read, or a DataFrame, as columns that have no meaning yet."""
 
 import codecs
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -75,6 +76,8 @@ def open_source(
         return _typed("catalog table", reader.table(path.removeprefix("table:")))
     if path.startswith("jdbc:"):
         return _typed("jdbc", reader.format("jdbc").option("url", path).load())
+    if os.path.exists(path):  # noqa: PTH110 (unlike Path's, it takes any text)
+        path = re.sub(r"[][{}*?\\]", r"\\\g<0>", path)  # A file's own name is no pattern.
     form = form or _format_by_name(spark, path, label)
     if form and form not in (*_TEXT_FORMATS, "json"):
         return _typed(form, reader.format(form).load(None if path == "-" else path))
@@ -85,8 +88,9 @@ def open_source(
     charset = re.sub(r"-sig$|-(?=[lb]e$)", "", codecs.lookup(encoding).name)
     if form == "json" or (not form and re.match(r'\s*(\[\s*)?\{\s*"', head)):
         spread = head.lstrip().startswith("[")
-        named = None if charset == "utf-8" else charset
-        return _typed("json", reader.json(path, multiLine=spread, encoding=named))
+        if charset != "utf-8":
+            reader.options(encoding=charset, lineSep="\n")
+        return _typed("json", reader.json(path, multiLine=spread))
     layout = find_layout(head, kind, settings, label)
     return _delimited(spark, path, head, layout, settings, charset)
 

@@ -26,6 +26,8 @@ _DEFAULTS = {
     "spark.ui.showConsoleProgress": "false",
     "spark.driver.maxResultSize": "0",
     "spark.sql.legacy.javaCharsets": "true",
+    # pandas writes times in nanoseconds.
+    "spark.sql.legacy.parquet.nanosAsLong": "true",
     "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }

@@ -33,9 +33,7 @@ class Clusters:
         share = data.share_within(_SAMPLE_RATINGS, _SAMPLE_USERS)
 
         def converge(_: int, sample: Users) -> Clusters:
-            ratings = sample.ratings[np.flatnonzero(sample.counts)]
-            if not ratings.nnz:
-                return Clusters(Sparse((1, ratings.shape[1])), np.ones(1))
+            ratings = sample.ratings
             centres = fit_centres(ratings, count, rounds)
             members = nearest_centres(ratings, centres)
             return Clusters(centres, np.bincount(members, minlength=centres.shape[0]) / share)

@@ -55,7 +55,7 @@ class Demographics:
             favourites = group_favourites(appeal, members, distances)
             return profiles, Demographics(profiles, groups, sizes, favourites)
 
-        profiles, demographics = data.on_sample(share, config.seed, 1, group)[0]
+        profiles, demographics = data.on_sample(share, config.seed, 1, group, _SAMPLE_USERS)[0]
         for name in profiles.left_out:
             log.warning("users: %r is left out: it is an id, free text or empty", name)
         for name, count in profiles.unreadable.items():
@@ -75,6 +75,8 @@ class Demographics:
 def learn_profiles(data: Dataset, config: Config) -> Profiles:
     """How `Demographics.fit` would read the users' attributes."""
     names, share = data.shape.profile_names, data.share_within(_SAMPLE_RATINGS, _SAMPLE_USERS)
-    return data.on_sample(
-        share, config.seed, 1, lambda _, some: Profiles.learn(some.table, names, config.input.users)
-    )[0]
+
+    def learned(_: int, sample: Users) -> Profiles:
+        return Profiles.learn(sample.table, names, config.input.users)
+
+    return data.on_sample(share, config.seed, 1, learned, _SAMPLE_USERS)[0]

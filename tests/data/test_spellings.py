@@ -121,6 +121,21 @@ def test_refusals_name_the_cause(read, write, content, said):
         read(write(content))
 
 
+def test_brackets_in_a_name_are_no_pattern(read, write):
+    assert read(write(CLEAN, "export [1].csv")) == ROWS
+
+
+def test_json_in_another_encoding(read, write):
+    file = write('{"user": "é", "item": "a"}\n'.encode("latin-1"))
+    assert read(file, {"encoding": "latin-1"}) == [("é", "a")]
+
+
+def test_parquet_with_the_times_of_pandas(read, tmp_path):
+    table = pd.DataFrame({"user": ["u"], "item": ["a"], "time": pd.to_datetime(["2021-03-25"])})
+    table.to_parquet(tmp_path / "table.parquet")
+    assert read(tmp_path / "table.parquet") == [("u", "a", 1616630400)]
+
+
 def test_a_missing_path(read, tmp_path):
     with pytest.raises(InputError, match="no such file"):
         read(tmp_path / "absent.csv")

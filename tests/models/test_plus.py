@@ -8,7 +8,7 @@ from mcusia_spark import fit
 from mcusia_spark.data.demo import demo_tables
 from mcusia_spark.kernels.plus import views
 from mcusia_spark.stages import taste
-from tests.helpers import as_pandas, lists_of, real_data
+from tests.helpers import as_pandas, lists_of, ratings, real_data
 
 
 def ndcg(lists, liked):
@@ -45,6 +45,14 @@ def test_the_path_for_large_data_beats_popularity_by_far(spark, monkeypatch):
     tail = set(train.item_id.value_counts().index[110:])
     assert any(tail & set(listed) for listed in ours.values())
     assert not any(item in ours[user] for user, item in train.iloc[:, :2].values)
+
+
+def test_a_few_raters_are_not_lost_among_many_users(spark, monkeypatch):
+    monkeypatch.setattr(taste, "_SAMPLE_USERS", 5)
+    users = pd.DataFrame({"user_id": range(3_000)})
+    model = fit(ratings("1,a,5; 1,b,5; 2,a,5; 3,c,1; 4,c,1"), users=users)
+    first = model.recommend(for_users=users[2:3]).where("rank = 1").first()
+    assert (first.item_id, first.source) == ("b", "mcusia-plus")
 
 
 @pytest.fixture(scope="module")

@@ -90,13 +90,14 @@ def step(z: Sparse, known: Array, other: Side, prior: Prior, noise: float) -> tu
         rest -= own @ mean[rows, :, None]
         if length < 0.7 * width:  # The dual form inverts the smaller matrix.
             scaled = own * variance[rows, None]
-            gain = _inverses(scaled @ _turned(own) + np.eye(length, dtype=np.float32)) @ scaled
-            move = _turned(gain) @ rest
-            variance[rows] -= (gain * scaled).sum(axis=1)
+            root = _inverse_roots(scaled @ _turned(own), np.ones(length, np.float32))
+            gain = root @ scaled
+            move = _turned(gain) @ (root @ rest)
+            variance[rows] -= np.einsum("rij,rij->rj", gain, gain)
         else:
-            inverse = _inverses(_turned(own) @ own + ridge[rows, None] * np.eye(width, dtype="f4"))
-            move = inverse @ (_turned(own) @ rest)
-            variance[rows] = inverse.diagonal(0, 1, 2)
+            root = _inverse_roots(_turned(own) @ own, ridge[rows])
+            move = _turned(root) @ (root @ (_turned(own) @ rest))
+            variance[rows] = np.einsum("rij,rij->rj", root, root)
         mean[rows] += move[..., 0]
         error += np.square(rest - own @ move).sum(dtype=float)
     freedom = z.nnz - (1 - variance * ridge).sum(dtype=float)
@@ -119,11 +120,14 @@ def _turned(matrices: Array) -> Array:
     return matrices.swapaxes(1, 2)
 
 
-def _inverses(matrices: Array) -> Array:
-    """Of positive definite matrices. By Cholesky, which is some three times faster, if it holds."""
-    if matrices.shape[1] >= 14:
-        factors = [lapack.spotrf(matrix, lower=1) for matrix in matrices]
-        if not any(failed for _, failed in factors):
-            roots = np.array([lapack.strtri(factor, lower=1)[0] for factor, _ in factors])
-            return _turned(roots) @ roots
-    return np.linalg.inv(matrices)
+def _inverse_roots(grams: Array, diagonals: Array) -> Array:
+    """For each Gram matrix plus its diagonal, the R whose RᵀR is the inverse. Works in place."""
+    np.einsum("rii->ri", grams)[:] += diagonals
+    for gram in grams:
+        factor, failed = lapack.spotrf(gram.T, lower=1)
+        if failed:  # Rounding has made a direction negative.
+            squares, turn = np.linalg.eigh(gram.astype(float))
+            gram[:] = (turn / np.sqrt(squares.clip(diagonals.min()))).T
+        else:
+            gram[:] = lapack.strtri(factor, lower=1, overwrite_c=1)[0]
+    return grams
