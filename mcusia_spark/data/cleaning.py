@@ -35,6 +35,7 @@ class Fate(IntEnum):
     NOT_A_TIME = 9
     UNDECODABLE = 10
     OTHER_HEADER = 11
+    OPEN_QUOTE = 12
 
 
 FAULTS = {
@@ -47,8 +48,9 @@ FAULTS = {
     "ignores times)",
     Fate.UNDECODABLE: "bytes that are not in the stated encoding (see input.encoding)",
     Fate.OTHER_HEADER: "a header unlike the first (all files must have the same columns)",
+    Fate.OPEN_QUOTE: "other rows inside a cell (a quotation left open?)",
 }
-NEVER_SKIPPED = (Fate.UNDECODABLE, Fate.OTHER_HEADER)
+NEVER_SKIPPED = (Fate.UNDECODABLE, Fate.OTHER_HEADER, Fate.OPEN_QUOTE)
 
 
 @dataclass(frozen=True)

@@ -78,6 +78,9 @@ def _fate_of_line(layout: Layout, meaning: Meaning, cells: list[str]) -> Column:
     fate = F.when(
         line.isin("", *headers), F.when(line == "", Fate.BLANK.value).otherwise(Fate.HEADER.value)
     )
+    if named > 1:
+        swallowed = line.contains("\n") & line.rlike(_row_after_a_break(layout, meaning))
+        fate = fate.when(swallowed, Fate.OPEN_QUOTE.value)
     if layout.above:
         words = [name for name in layout.names if not is_number(name)]
         names = {form for name in words for form in (name, name.lower(), plain(name))}
@@ -85,3 +88,14 @@ def _fate_of_line(layout: Layout, meaning: Meaning, cells: list[str]) -> Column:
         all_names = reduce(operator.and_, (cell.isin(*names) for cell in id_cells))
         fate = fate.when(all_names, Fate.OTHER_HEADER.value)
     return fate.when(misfit, Fate.MISFIT.value)
+
+
+def _row_after_a_break(layout: Layout, meaning: Meaning) -> str:
+    """A pattern for a line that looks like a row of this table, and not like prose."""
+    mark = re.escape(layout.delimiter)
+    word = f"(?:(?!{mark})\\S)+"
+    shapes = {USER: word, ITEM: word, RATING: r"[-\d.,]+"}
+    cells = [f"(?:(?!{mark}).)*"] * len(layout.names)
+    for role, at in meaning.roles.items():
+        cells[at] = shapes.get(role, cells[at])
+    return "\\n" + f"{mark}(?! )".join(cells)

@@ -105,6 +105,7 @@ def test_times(read, write, cells, stated):
         (CLEAN + ",a,1\n", "1 row with an empty id"),
         (CLEAN + "u,a\nu,a,4,5\n", "(?s)2 rows with the wrong number of cells.*u,a,4,5"),
         (CLEAN + "u" * 1001 + ",a,1\n", "over 1,000 characters"),
+        ('user,item,rating,note\nu,a,1,"so so\nv,b,2,fine\n', "quotation left open"),
         ("user,item,points\nu,a,3\n", "'points' might be one"),
         ("user,item,verdict\nu,a,dislike\n", "'verdict' might be one"),
         ("who,what,rating\nu,a,3\n", "(?s)'who', 'what', 'rating'.*input.ratings.columns.user_id"),
