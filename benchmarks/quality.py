@@ -17,7 +17,7 @@ from mcusia_spark import evaluate, load_config
 from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.loading import read_dataset
 from mcusia_spark.engine.session import start_session
-from mcusia_spark.evaluation.judge import first_judge
+from mcusia_spark.evaluation.evaluator import first_evaluator
 
 CONF = Path(__file__).resolve().parent.parent / "conf"
 SETS = ("ml-100k", "ml-1m", "ml-latest-small", "anime", "movietweetings-100k")
@@ -37,7 +37,7 @@ class Public:
         self.catalogue = data.catalogue
         self.rows = pa.concat_tables(data.blocks.map(Block.rows).collect()).to_pandas()
         self.held = self.one_in(5, self.rows.user_id + "\t" + self.rows.item_id)
-        data.release()
+        data.blocks.unpersist()
 
     @staticmethod
     def one_in(count: int, keys: pd.Series) -> np.ndarray:
@@ -66,7 +66,7 @@ def views(data: Public) -> dict:
     train = read_dataset(
         start_session(), data.rows[~data.held], data.items, data.users, data.config.input
     )
-    with first_judge(train, data.config) as judge:
+    with first_evaluator(train, data.config) as judge:
         return {
             name: judge.one_metric(load_config(data.config, {"model.views": chosen}), "ndcg")[
                 "value"

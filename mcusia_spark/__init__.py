@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mcusia_spark.api import Recommender, fit, load
     from mcusia_spark.config import Config, load_config
     from mcusia_spark.errors import InputError
     from mcusia_spark.evaluation.compare import evaluate
-    from mcusia_spark.models.recommender import Recommender, fit, load
-    from mcusia_spark.runs.store import current_lists
+    from mcusia_spark.publishing.store import current_lists
 
 __all__ = [
     "Config",
@@ -27,10 +27,10 @@ _HOMES = {
     "load_config": "config",
     "InputError": "errors",
     "evaluate": "evaluation.compare",
-    "Recommender": "models.recommender",
-    "fit": "models.recommender",
-    "load": "models.recommender",
-    "current_lists": "runs.store",
+    "Recommender": "api",
+    "fit": "api",
+    "load": "api",
+    "current_lists": "publishing.store",
 }
 
 

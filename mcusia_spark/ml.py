@@ -20,10 +20,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from mcusia_spark import columns as c
+from mcusia_spark.api import Recommender, fit, load
 from mcusia_spark.config import load_config
-from mcusia_spark.engine.storage import Location
 from mcusia_spark.errors import InputError
-from mcusia_spark.models.recommender import Recommender, fit, load
+from mcusia_spark.io.storage import Location
 
 __all__ = ["ALS", "ALSModel", "Mcusia", "McusiaModel"]
 

@@ -46,7 +46,7 @@ def fit(
 ) -> Result:
     """Fit a model and save it."""
     spark, config, _ = setup.resolve(None, {"model.name": model})
-    from mcusia_spark.runs.fitting import fit_and_save
+    from mcusia_spark.publishing.fitting import fit_and_save
 
     return fit_and_save(spark, tables.sources(config), config, model_dir, predictions)
 
@@ -86,8 +86,8 @@ def _publish(
     **paths: Any,
 ) -> Result:
     spark, config, saved = setup.resolve(model_dir, flags | publishing.flags())
-    from mcusia_spark.runs.run import Job, run
-    from mcusia_spark.runs.store import Store
+    from mcusia_spark.publishing.run import Job, run
+    from mcusia_spark.publishing.store import Store
 
     sources, store = tables.sources(config, bool(saved), **paths), Store.at(publishing.output)
     return run(spark, Job(sources, config, store, publishing.run_id, saved, makes_lists))

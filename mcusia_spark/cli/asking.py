@@ -21,7 +21,7 @@ from mcusia_spark.errors import InputError
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from mcusia_spark.engine.parcels import Parcels
+    from mcusia_spark.engine.partitioned import Partitioned
 
 Output = Annotated[
     str | None, Option(metavar="PATH", help="A new folder for all rows, as Parquet.")
@@ -40,9 +40,9 @@ def explain(
 ) -> Result:
     """Show the rated items and the attributes that contribute most to an item's score."""
     spark, config, saved = setup.resolve(model_dir, {"model.name": model})
-    from mcusia_spark.models.fitted import Fitted
+    from mcusia_spark.recommend.fitted import Fitted
 
-    data = tables.sources(config, bool(saved)).dataset(spark, config, saved)
+    data, _ = tables.sources(config, bool(saved)).dataset(spark, config, saved)
     return (saved or Fitted.fit(data, config)).explain(data, user, item)
 
 
@@ -62,15 +62,15 @@ def similar_users(
     from pyspark.sql.pandas.types import to_arrow_schema
 
     from mcusia_spark.columns import USER
-    from mcusia_spark.engine.parcels import Parcels
-    from mcusia_spark.models.similar import users_like
+    from mcusia_spark.engine.partitioned import Partitioned
+    from mcusia_spark.recommend.similar import users_like
 
     if user and for_users:
         raise InputError("give --user or --for-users, not both")
     _require_new(output)
-    data = tables.sources(config, bool(saved)).dataset(spark, config, saved)
+    data, _ = tables.sources(config, bool(saved)).dataset(spark, config, saved)
     frame = users_like(data, pd.DataFrame({USER: user}) if user else for_users, config)
-    rows = Parcels.of_rows(frame)
+    rows = Partitioned.of_rows(frame)
     return _deliver("similar_users", rows, to_arrow_schema(frame.schema), output, bool(user))
 
 
@@ -91,12 +91,12 @@ def similar_items(
     import pyarrow as pa
 
     from mcusia_spark.columns import SIMILAR_ITEM, TITLE
-    from mcusia_spark.data.requests import read_filters
-    from mcusia_spark.engine.parcels import Parcels
-    from mcusia_spark.models.similar import items_like
+    from mcusia_spark.engine.partitioned import Partitioned
+    from mcusia_spark.recommend.filters import read_filters
+    from mcusia_spark.recommend.similar import items_like
 
     _require_new(output)
-    data = tables.sources(config, bool(saved)).dataset(spark, config, saved)
+    data, _ = tables.sources(config, bool(saved)).dataset(spark, config, saved)
     catalogue = data.catalogue
     items = catalogue.find(pa.array(item)) if item else np.arange(len(catalogue))
     if item and items.min() < 0:
@@ -105,26 +105,26 @@ def similar_items(
     table = items_like(data, np.unique(items), allowed, config)
     table = table.append_column(TITLE, catalogue.titles.take(catalogue.find(table[SIMILAR_ITEM])))
     return _deliver(
-        "similar_items", Parcels.of(spark, [table], 1), table.schema, output, bool(item)
+        "similar_items", Partitioned.of(spark, [table], 1), table.schema, output, bool(item)
     )
 
 
 def _require_new(output: str | None) -> None:
-    from mcusia_spark.engine.storage import Location
+    from mcusia_spark.io.storage import Location
 
     if output and Location.of(output).names():
         raise InputError(f"{output} is not empty. Choose a new folder")
 
 
 def _deliver(
-    name: str, rows: "Parcels[pa.Table]", schema: "pa.Schema", output: str | None, named: bool
+    name: str, rows: "Partitioned[pa.Table]", schema: "pa.Schema", output: str | None, named: bool
 ) -> Result:
     """Write all rows, or else return some: all of them where the caller named a few ids."""
     import pyarrow as pa
 
     from mcusia_spark.columns import RANK
-    from mcusia_spark.engine.storage import Location
-    from mcusia_spark.runs.writing import write_tables
+    from mcusia_spark.io.storage import Location
+    from mcusia_spark.publishing.writing import write_tables
 
     if output:
         folder = Location.of(output)

@@ -38,8 +38,8 @@ def evaluate(
     """Compare models on held-out ratings, always beside `popular`."""
     spark, config, _ = setup.resolve(None, {"evaluation.split": split, "evaluation.k": k})
     from mcusia_spark.engine.failures import without_secrets
-    from mcusia_spark.engine.storage import Location
     from mcusia_spark.evaluation import compare
+    from mcusia_spark.io.storage import Location
 
     sources = tables.sources(config)
     if output:
@@ -72,8 +72,8 @@ def reproduce(
     """Run a paper's experiments, and write their tables and plots."""
     import pandas as pd
 
-    from mcusia_spark.engine.storage import Location
     from mcusia_spark.evaluation import papers
+    from mcusia_spark.io.storage import Location
 
     with needs_extra("report"):
         from mcusia_spark.report.charts import paper_charts
@@ -83,8 +83,8 @@ def reproduce(
     folder, watch = Location.of(output), Stopwatch()
     folder.make_folder()
     with watch.stage("read"):
-        data = tables.sources(config).dataset(spark, config)
-    result = papers.reproduce(paper, data, config, watch)
+        data, report = tables.sources(config).dataset(spark, config)
+    result = papers.reproduce(paper, data, config, watch) | {"inputs": report.inputs}
     for name, rows in result["tables"].items():
         (folder / f"{paper}-{name}.csv").write_text(pd.DataFrame(rows).to_csv(index=False))
     for name, svg in paper_charts(result).items():
@@ -105,7 +105,7 @@ def tune(
     split: Split = None,
 ) -> Result:
     """Search for a model's best settings, and measure the gain on a split that it never saw."""
-    from mcusia_spark.engine.storage import Location
+    from mcusia_spark.io.storage import Location
 
     with needs_extra("tune"):
         from mcusia_spark.evaluation import tuning
@@ -117,7 +117,7 @@ def tune(
     file.parent.make_folder()
     spark, config, _ = setup.resolve(None, {"model.name": model, "evaluation.split": split})
     with watch.stage("read"):
-        data = tables.sources(config).dataset(spark, config, timed=True)
+        data, _ = tables.sources(config).dataset(spark, config)
     result = tuning.tune(data, config, metric, seconds, trials, watch)
     best = load_config(config, {"model": {"name": config.model.name, **result["best"]}})
     file.write_text(f"{_TUNED}, for {metric}.\n\n{tomli_w.dumps(best.shareable(stated_only=True))}")

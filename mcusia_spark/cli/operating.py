@@ -16,7 +16,7 @@ Master = Annotated[str | None, Option(metavar="URL", help="Spark's master, if on
 @command("mcusia runs out", printing.runs)
 def runs(folder: Folder = None, output: SameFolder = None) -> Result:
     """List the runs in a folder."""
-    from mcusia_spark.runs.store import Store
+    from mcusia_spark.publishing.store import Store
 
     store = Store.at(_either(folder, output))
     if not (history := store.history()):
@@ -36,8 +36,8 @@ def rollback(
 ) -> Result:
     """Make an earlier published run the current one."""
     from mcusia_spark.engine.session import start_session
-    from mcusia_spark.runs import catalog
-    from mcusia_spark.runs.store import Store
+    from mcusia_spark.publishing import catalog
+    from mcusia_spark.publishing.store import Store
 
     store = Store.at(_either(folder, output))
     table = store.require_current()["settings"]["output"]["table"]

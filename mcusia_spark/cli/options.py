@@ -12,8 +12,8 @@ from mcusia_spark.errors import InputError
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-    from mcusia_spark.models.fitted import Fitted
-    from mcusia_spark.runs.inputs import Sources
+    from mcusia_spark.publishing.inputs import Sources
+    from mcusia_spark.recommend.fitted import Fitted
 
 
 def _path(text: str) -> Any:
@@ -40,7 +40,7 @@ class Tables:
     data: Annotated[str | None, _path("The folder of the files that a preset names.")] = None
 
     def sources(self, config: Config, saved: bool = False, **others: str | None) -> "Sources":
-        from mcusia_spark.runs.inputs import Sources
+        from mcusia_spark.publishing.inputs import Sources
 
         paths = {"ratings": self.ratings, "items": self.items, "users": self.users}
         if self.data and not config.input.ratings.file:
@@ -87,9 +87,9 @@ class Setup:
         config, spark = self.settings(flags), self.spark()
         if model_dir is None:
             return spark, config, None
-        from mcusia_spark.models.saving import load_model
+        from mcusia_spark.artifacts.saved_model import load_model
 
-        saved = load_model(spark, model_dir, *self.layers(flags))
+        saved, _ = load_model(spark, model_dir, *self.layers(flags))
         return spark, saved.config, saved
 
 

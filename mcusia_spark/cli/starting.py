@@ -9,8 +9,8 @@ from typer import Argument, Option
 from mcusia_spark.cli import printing
 from mcusia_spark.cli.app import Result, command
 from mcusia_spark.cli.options import Filters, Model, Pairs, Setup, Tables
-from mcusia_spark.data import fetch as publisher
 from mcusia_spark.errors import InputError
+from mcusia_spark.io import fetch as publisher
 
 
 @command("mcusia demo", printing.demo)
@@ -24,9 +24,9 @@ def demo(
     """Generate a small film catalogue, run the whole job, and print some lists."""
     spark, config, _ = setup.resolve(None, {"model.name": model})
     from mcusia_spark.data.demo import demo_tables
-    from mcusia_spark.runs.inputs import Sources
-    from mcusia_spark.runs.run import Job, run
-    from mcusia_spark.runs.store import OVERVIEW, Store
+    from mcusia_spark.publishing.inputs import Sources
+    from mcusia_spark.publishing.run import Job, run
+    from mcusia_spark.publishing.store import OVERVIEW, Store
 
     with tempfile.TemporaryDirectory() as scratch:
         store, paths = Store.at(output or scratch), {}
@@ -57,6 +57,6 @@ def check(
 ) -> Result:
     """Show what is understood of the inputs, and what would stop a run. Fits nothing."""
     spark, config, _ = setup.resolve(None, {"model.name": model})
-    from mcusia_spark.runs.fitting import check_inputs
+    from mcusia_spark.publishing.fitting import check_inputs
 
     return check_inputs(spark, tables.sources(config, pairs=pairs, **filters.paths()), config)

@@ -1,1 +1,1 @@
-"""Reading and checking input, and packing it into blocks of users."""
+"""The data model: interactions, items, users, the item index and blocks."""

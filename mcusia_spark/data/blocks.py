@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from mcusia_spark.columns import ATTRIBUTE_MARK, ITEM, RATING, TIME, USER
-from mcusia_spark.data import ids
 from mcusia_spark.data.items import least_by_owner
-from mcusia_spark.engine.parcels import Address
-from mcusia_spark.kernels.sparse import (
+from mcusia_spark.engine.partitioned import ShuffleKey
+from mcusia_spark.io import ids
+from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,
     column_counts,
@@ -41,7 +41,7 @@ class Users:
 
     @property
     def ids(self) -> pa.Array:
-        return ids.whole(self.table[USER])
+        return ids.combine_chunks(self.table[USER])
 
     @property
     def keys(self) -> Array:
@@ -101,9 +101,9 @@ def block_count(rows: int) -> int:
     return 1 << int(np.ceil(np.log2(wanted)))
 
 
-def by_block(rows: pa.Table, blocks: int, place: int) -> Iterator[tuple[Address, pa.Table]]:
+def by_block(rows: pa.Table, blocks: int, place: int) -> Iterator[tuple[ShuffleKey, pa.Table]]:
     """Rows, addressed to the blocks of their users."""
-    users = ids.whole(rows[USER])
+    users = ids.combine_chunks(rows[USER])
     if pa.types.is_integer(users.type):
         keys = ids.keys(users)
     else:
@@ -121,8 +121,8 @@ def pack(number: int, ratings: pa.Table | None, people: pa.Table | None, names: 
     """A block from rows of ratings and rows of the users table, with duplicates merged."""
     nothing = pa.array([], pa.string())
     ratings = pa.table({USER: nothing, ITEM: nothing}) if ratings is None else ratings
-    raters = ids.whole(ratings[USER]).dictionary_encode()
-    items = ids.whole(ratings[ITEM]).dictionary_encode()
+    raters = ids.combine_chunks(ratings[USER]).dictionary_encode()
+    items = ids.combine_chunks(ratings[ITEM]).dictionary_encode()
     user_ids = ids.sorted_distinct(raters.dictionary, nothing if people is None else people[USER])
     item_ids = ids.sorted_distinct(items.dictionary)
     rows = ids.positions(raters.dictionary, user_ids)[np.asarray(raters.indices)]

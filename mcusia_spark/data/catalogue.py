@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from mcusia_spark.data import ids
 from mcusia_spark.data.items import Items
-from mcusia_spark.kernels.sparse import Array, Sparse, divide, stack
+from mcusia_spark.io import ids
+from mcusia_spark.linalg.sparse import Array, Sparse, divide, stack
 
 
 @dataclass(frozen=True)

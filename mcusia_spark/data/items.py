@@ -8,13 +8,13 @@ import pyarrow.compute as pc
 
 from mcusia_spark import limits
 from mcusia_spark.columns import ATTRIBUTE_MARK, ITEM, TITLE
-from mcusia_spark.data import ids
-from mcusia_spark.data.kinds import plain
-from mcusia_spark.data.labels import labels
-from mcusia_spark.data.meaning import NO, YES
-from mcusia_spark.data.projection import LIST_MARK
 from mcusia_spark.errors import InputError
-from mcusia_spark.kernels.sparse import Array, Sparse, pattern, row_lengths
+from mcusia_spark.io import ids
+from mcusia_spark.io.labels import labels
+from mcusia_spark.io.mapping import NO, YES
+from mcusia_spark.io.projection import LIST_MARK
+from mcusia_spark.io.specs import plain
+from mcusia_spark.linalg.sparse import Array, Sparse, binarise, row_lengths
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Items:
         columns = [name for name in rows.column_names if name.startswith(ATTRIBUTE_MARK)]
         holders, names = [np.zeros(0, np.int32)], [pa.array([], pa.string())]
         for column in columns:
-            name, cells = column.removeprefix(ATTRIBUTE_MARK), ids.whole(rows[column])
+            name, cells = column.removeprefix(ATTRIBUTE_MARK), ids.combine_chunks(rows[column])
             if ids.flags(pc.match_substring(cells, "\n")).any():
                 raise InputError(f"{label}: {name!r} has a line break. Is a quotation left open?")
             places, values = _explode(name, cells, separator, named=len(columns) > 1)
@@ -47,7 +47,7 @@ class Items:
         distinct = ids.sorted_distinct(*names)
         at = (np.concatenate(holders), ids.positions(pa.concat_arrays(names), distinct))
         ones = np.ones(len(at[0]), np.float32)
-        attributes = pattern(Sparse((ones, at), (len(item_ids), len(distinct))))
+        attributes = binarise(Sparse((ones, at), (len(item_ids), len(distinct))))
         lengths = row_lengths(attributes)
         if lengths.max() > limits.ATTRIBUTES_PER_ITEM:
             raise InputError(
@@ -66,7 +66,7 @@ def least_by_owner(cells: pa.ChunkedArray, owners: Array, count: int) -> pa.Arra
     present, first = np.unique(owners[order], return_index=True)
     chosen = np.full(count, -1)
     chosen[present] = order[first]
-    return ids.whole(cells).take(pa.array(chosen, mask=chosen < 0))
+    return ids.combine_chunks(cells).take(pa.array(chosen, mask=chosen < 0))
 
 
 def _explode(

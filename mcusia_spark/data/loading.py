@@ -3,7 +3,7 @@
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,23 +13,24 @@ import pyarrow.compute as pc
 from pyspark.sql import SparkSession
 
 from mcusia_spark import limits
-from mcusia_spark.columns import ITEM, RATING, USER
+from mcusia_spark.columns import ITEM, RATING, TIME, USER
 from mcusia_spark.config import InputSettings
-from mcusia_spark.data import ids, kinds
 from mcusia_spark.data.blocks import KEY, Block, block_count, by_block, pack
-from mcusia_spark.data.census import Census
-from mcusia_spark.data.cleaning import Fate, Tally
-from mcusia_spark.data.dataset import Dataset, Shape, catalogue_of
+from mcusia_spark.data.dataset import Dataset, Schema, catalogue_of
 from mcusia_spark.data.items import Items
-from mcusia_spark.data.scales import find_scale, refuse_strays
-from mcusia_spark.data.sources import Source
-from mcusia_spark.data.tables import Table
-from mcusia_spark.engine.parcels import Address, Parcels
+from mcusia_spark.data.scale_detection import find_scale, refuse_strays
+from mcusia_spark.data.statistics import InputStatistics
+from mcusia_spark.data.validation_report import ValidationReport
+from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey
 from mcusia_spark.engine.session import cores, together
 from mcusia_spark.errors import InputError
-from mcusia_spark.kernels.sparse import row_lengths
+from mcusia_spark.io import ids, specs
+from mcusia_spark.io.sources import Source
+from mcusia_spark.io.tables import Table
+from mcusia_spark.io.validation import RowCounts, RowStatus
+from mcusia_spark.linalg.sparse import row_lengths
 
-Piece = tuple[str, pa.Table | Tally]
+Piece = tuple[str, pa.Table | RowCounts]
 _BLOCKS_IN_A_TASK = 8
 _REMEMBERED, _HAD_RATINGS = "remembered", "had ratings"
 
@@ -38,13 +39,13 @@ _REMEMBERED, _HAD_RATINGS = "remembered", "had ratings"
 class _Receipt:
     """What went into a block."""
 
-    tallies: dict[str, Tally]
+    tallies: dict[str, RowCounts]
     people: Counter[str]
-    census: Census
+    statistics: InputStatistics
 
     def __add__(self, other: "_Receipt") -> "_Receipt":
         tallies = {name: tally + other.tallies[name] for name, tally in self.tallies.items()}
-        return _Receipt(tallies, self.people + other.people, self.census + other.census)
+        return _Receipt(tallies, self.people + other.people, self.statistics + other.statistics)
 
 
 def read_dataset(
@@ -53,19 +54,18 @@ def read_dataset(
     items: Source | None,
     users: Source | None,
     settings: InputSettings,
-    keep_times: bool = False,
     remembered: Dataset | None = None,
-    kind: kinds.Kind = kinds.RATINGS,
-) -> Dataset:
+    kind: specs.TableSpec = specs.RATINGS,
+) -> tuple[Dataset, ValidationReport]:
     """Without a users table, users keep the attributes that they have in `remembered`."""
 
-    def opened(source: Source | None, kind: kinds.Kind) -> Table | None:
+    def opened(source: Source | None, kind: specs.TableSpec) -> Table | None:
         return None if source is None else Table.open(spark, source, kind, settings)
 
     rated, item_table, people = together(
         partial(opened, ratings, kind),
-        partial(opened, items, kinds.ITEMS),
-        partial(opened, users, kinds.USERS),
+        partial(opened, items, specs.ITEMS),
+        partial(opened, users, specs.USERS),
     )
     count = block_count(max(rated.size, people.size if people else 0))
     sources, names = [_scattered(rated, "ratings", count)], []
@@ -74,10 +74,10 @@ def read_dataset(
         names = people.attribute_names
     elif remembered:
         sources.append(remembered.blocks.flat_map(partial(_remembered_people, count)))
-        names = remembered.shape.profile_names
+        names = remembered.schema.profile_names
 
-    combine = partial(_pack, names, keep_times)
-    packed = Parcels.grouped(sources, task_count(spark, count), combine).persist()
+    combine = partial(_pack, names)
+    packed = Partitioned.grouped(sources, task_count(spark, count), combine).persist()
     try:
         (described, item_table), receipt = together(
             partial(_read_items, item_table, settings),
@@ -85,25 +85,27 @@ def read_dataset(
         )
         rated = rated.checked(receipt.tallies["ratings"])
         people = people and people.checked(receipt.tallies["users"])
-        census = receipt.census
+        statistics = receipt.statistics
         if not settings.scale:
-            refuse_strays(census, rated.label)
-        accounts = {kind.name: rated.account(rated.count(Fate.USED) - census.sizes.ratings)}
+            refuse_strays(statistics, rated.label)
+        accounts = {
+            kind.name: rated.account(rated.count(RowStatus.USED) - statistics.sizes.ratings)
+        }
         if item_table:
-            matched = int((ids.positions(census.item_ids, described.ids) >= 0).sum())
-            sizes = (len(described.ids), matched, len(census.item_ids))
+            matched = int((ids.positions(statistics.item_ids, described.ids) >= 0).sum())
+            sizes = (len(described.ids), matched, len(statistics.item_ids))
             accounts["items"] = _matching(item_table, "item", *sizes)
         if people:
-            sizes = (receipt.people["listed"], receipt.people["matched"], census.sizes.raters)
+            sizes = (receipt.people["listed"], receipt.people["matched"], statistics.sizes.raters)
             accounts["users"] = _matching(people, "user", *sizes)
-        catalogue = catalogue_of(census, described)
+        catalogue = catalogue_of(statistics, described)
     except InputError:
         packed.unpersist()
         raise
 
     tables = tuple(table for table in (rated, item_table, people) if table)
-    user_types = [remembered.shape.user_type] if remembered and not people else []
-    shape = Shape(
+    user_types = [remembered.schema.user_type] if remembered and not people else []
+    shape = Schema(
         count,
         ids.widest_type(
             [rated.given_type(USER), *(t.needed_type(USER) for t in tables), *user_types]
@@ -111,12 +113,12 @@ def read_dataset(
         ids.widest_type([rated.given_type(ITEM), *(t.needed_type(ITEM) for t in tables)]),
         names,
         implicit=not rated.has(RATING),
+        timed=rated.has(TIME),
     )
-    scale = find_scale(census, settings, shape.implicit)
+    scale = find_scale(statistics, settings, shape.implicit)
     blocks = packed.map(operator.itemgetter(0))
-    return Dataset(
-        spark, blocks, shape, census.sizes, catalogue, scale, described, tables, accounts
-    )
+    data = Dataset(blocks, shape, statistics.sizes, catalogue, scale, described)
+    return data, ValidationReport(tables, accounts)
 
 
 def task_count(spark: SparkSession, blocks: int) -> int:
@@ -130,9 +132,9 @@ def _read_items(table: Table | None, settings: InputSettings) -> tuple[Items, Ta
     return Items.of(rows, settings.items.separator, table.label), table
 
 
-def _scattered(table: Table, name: str, blocks: int) -> Parcels[tuple[Address, Piece]]:
-    def pieces(cleaned: Iterable[tuple[pa.Table, Tally]]) -> Iterator[tuple[Address, Piece]]:
-        total = Tally()
+def _scattered(table: Table, name: str, blocks: int) -> Partitioned[tuple[ShuffleKey, Piece]]:
+    def pieces(cleaned: Iterable[tuple[pa.Table, RowCounts]]) -> Iterator[tuple[ShuffleKey, Piece]]:
+        total = RowCounts()
         for rows, tally in cleaned:
             total += tally
             yield from ((address, (name, part)) for address, part in by_block(rows, blocks, 0))
@@ -141,18 +143,18 @@ def _scattered(table: Table, name: str, blocks: int) -> Parcels[tuple[Address, P
     return table.rows().pipe(pieces)
 
 
-def _remembered_people(blocks: int, block: Block) -> Iterator[tuple[Address, Piece]]:
+def _remembered_people(blocks: int, block: Block) -> Iterator[tuple[ShuffleKey, Piece]]:
     had_ratings = pa.array(row_lengths(block.ratings) > 0)
     people = block.table.drop_columns(KEY).append_column(_HAD_RATINGS, had_ratings)
     return ((address, (_REMEMBERED, part)) for address, part in by_block(people, blocks, 0))
 
 
 def _pack(
-    names: list[str], keep_times: bool, number: int, pieces: Iterable[Piece]
+    names: list[str], number: int, pieces: Iterable[Piece]
 ) -> Iterator[tuple[Block, _Receipt]]:
-    parts, tallies = defaultdict(list), {"ratings": Tally(), "users": Tally()}
+    parts, tallies = defaultdict(list), {"ratings": RowCounts(), "users": RowCounts()}
     for name, piece in pieces:
-        if isinstance(piece, Tally):
+        if isinstance(piece, RowCounts):
             tallies[name] += piece
         else:
             parts[name].append(piece)
@@ -165,11 +167,11 @@ def _pack(
     block = pack(number, ratings, people, names)
     listed = np.zeros(len(block.table), bool)
     if people is not None:
-        listed[ids.positions(people[USER], ids.whole(block.table[USER]))] = True
+        listed[ids.positions(people[USER], ids.combine_chunks(block.table[USER]))] = True
     matched = listed & (row_lengths(block.ratings) > 0)
     counts = Counter(listed=int(listed.sum()), matched=int(matched.sum()))
-    receipt = _Receipt(tallies, counts, Census.of(block))
-    yield block if keep_times else replace(block, times=None), receipt
+    receipt = _Receipt(tallies, counts, InputStatistics.of(block))
+    yield block, receipt
 
 
 def _matching(table: Table, noun: str, listed: int, matched: int, rated: int) -> dict[str, Any]:
@@ -178,7 +180,7 @@ def _matching(table: Table, noun: str, listed: int, matched: int, rated: int) ->
             f"{table.label}: none of its {listed:,} {noun} ids is in the ratings. "
             "Ids are compared as text, so 007, 7 and 7.0 differ"
         )
-    return table.account(merged=table.count(Fate.USED) - listed) | {
+    return table.account(merged=table.count(RowStatus.USED) - listed) | {
         "unmatched": listed - matched,
         "unmatched_share": round(1 - matched / listed, 4),
         "missing": rated - matched,

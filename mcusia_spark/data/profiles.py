@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 
 from mcusia_spark.columns import ATTRIBUTE_MARK
 from mcusia_spark.config import TableSettings
-from mcusia_spark.data import ids
-from mcusia_spark.data.kinds import plain
-from mcusia_spark.data.labels import labels
-from mcusia_spark.data.numbers import amounts_from_text, thousands_mark
+from mcusia_spark.data.user_records import Records
 from mcusia_spark.errors import InputError
-from mcusia_spark.kernels.groups import Records
-from mcusia_spark.kernels.sparse import Array
+from mcusia_spark.io import ids
+from mcusia_spark.io.labels import labels
+from mcusia_spark.io.numbers import amounts_from_text, thousands_mark
+from mcusia_spark.io.specs import plain
+from mcusia_spark.linalg.sparse import Array
 
 _IDENTIFIER = re.compile(
     r"(^|[\W_])(?i:id|uuid|index)$|[a-z]I[dD]$|(?i:zip|post.*code|phone|e.?mail)"
@@ -93,7 +93,7 @@ def _cells(table: pa.Table, name: str) -> pa.Array:
     ]
     if not same:
         return pa.nulls(len(table), pa.string())
-    return labels(ids.whole(table[same[0]]))
+    return labels(ids.combine_chunks(table[same[0]]))
 
 
 def _identifies(name: str, filled: int, values: list[str], numbers: Array, numeric: bool) -> bool:

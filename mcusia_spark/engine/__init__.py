@@ -1,1 +1,1 @@
-"""What runs the work: the Spark session, the adapter to its tasks, and storage."""
+"""The Spark session, and running Python over partitions."""

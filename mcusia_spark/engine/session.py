@@ -37,7 +37,7 @@ _IN_ONE_PROCESS = {
     "spark.ui.enabled": "false",
 }
 _CORES_BEHIND_CONNECT = 8
-_EVERYTHING = "mcusia_spark.runs.run"
+_EVERYTHING = "mcusia_spark.publishing.run"
 
 
 def submitted() -> bool:
@@ -98,9 +98,11 @@ def together(*jobs: Callable[[], Any]) -> list[Any]:
 def _start_a_worker(spark: SparkSession) -> None:
     # Whatever fails here fails again, and is explained, in the first real job.
     with suppress(Exception):
-        from mcusia_spark.engine.parcels import Parcels
+        from mcusia_spark.engine.partitioned import Partitioned
 
-        Parcels.of(spark, [_EVERYTHING], 1).map(lambda name: bool(import_module(name))).collect()
+        Partitioned.of(spark, [_EVERYTHING], 1).map(
+            lambda name: bool(import_module(name))
+        ).collect()
 
 
 def _launching(master: str, local: bool) -> dict[str, str]:

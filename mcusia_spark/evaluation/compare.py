@@ -12,16 +12,16 @@ from pyspark.sql import functions as F
 
 from mcusia_spark.columns import ITEM, RANK, SCORE, USER
 from mcusia_spark.config import MODEL_NAMES, Config, Settings, load_config
-from mcusia_spark.data import kinds
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.loading import read_dataset
 from mcusia_spark.data.requests import open_checked, rows_of
-from mcusia_spark.data.sources import Source, session_of
 from mcusia_spark.engine.progress import Stopwatch, log
 from mcusia_spark.errors import InputError
-from mcusia_spark.evaluation.judge import Verdict, judges
+from mcusia_spark.evaluation.evaluator import Result, evaluators
 from mcusia_spark.evaluation.metrics import EVERYONE, SEGMENT, ranks_from, summarise
 from mcusia_spark.evaluation.splits import given_split, splits
+from mcusia_spark.io import specs
+from mcusia_spark.io.sources import Source, session_of
 
 FILE = "evaluation.json"
 
@@ -50,17 +50,19 @@ def evaluate(
         raise InputError(f"{clash.pop()!r} names both a model and a set of lists")
     spark = spark or session_of(ratings)
     with watch.stage("read"):
-        data = read_dataset(spark, ratings, items, users, settings.input, keep_times=True)
+        data, report = read_dataset(spark, ratings, items, users, settings.input)
         held = [data]
         if test is not None:
-            held.append(read_dataset(spark, test, None, None, settings.input, kind=kinds.TEST))
-            if held[1].shape.implicit != data.shape.implicit:
+            tested, more = read_dataset(spark, test, None, None, settings.input, kind=specs.TEST)
+            held.append(tested)
+            report += more
+            if held[1].schema.implicit != data.schema.implicit:
                 raise InputError("the ratings and the test file must both have ratings, or neither")
         outside = {name: _ranked(data, source, settings) for name, source in lists.items()}
 
     verdicts, skipped, sides = defaultdict(list), {}, []
     every = splits(data, settings) if test is None else [given_split(data, held[1], settings)]
-    for judge in judges(every, settings):
+    for judge in evaluators(every, settings):
         train = judge.split.train
         sides.append(
             {"train": train.sizes.ratings, "test": judge.test.count(), "liked": train.scale.liked}
@@ -78,7 +80,7 @@ def evaluate(
             verdicts[name].append(judge.answers(frame))
     rows = {name: _row(found) for name, found in verdicts.items() if name not in skipped}
     for dataset in held:
-        dataset.release()
+        dataset.blocks.unpersist()
     return {
         "split": settings.evaluation.split if test is None else "test file",
         "k": settings.evaluation.k,
@@ -86,21 +88,21 @@ def evaluate(
         "models": rows,
         "skipped": skipped,
         "data": data.describe(),
-        "inputs": {name: account for dataset in held for name, account in dataset.accounts.items()},
+        "inputs": report.inputs,
         "settings": settings.shareable(),
         "seconds": watch.seconds,
     }
 
 
 def _ranked(data: Dataset, source: Source, config: Config) -> DataFrame:
-    table = open_checked(data, source, kinds.LISTS, config.input)
+    table = open_checked(data, source, specs.LISTS, config.input)
     by = RANK if table.has(RANK) else SCORE
     schema = pa.schema({USER: pa.string(), ITEM: pa.string(), by: pa.float64()})
     frame = rows_of(table).map(lambda rows: rows.select(schema.names)).to_frame(schema)
     return ranks_from(frame, F.col(RANK) if by == RANK else -F.col(SCORE))
 
 
-def _row(verdicts: list[Verdict]) -> dict[str, Any]:
+def _row(verdicts: list[Result]) -> dict[str, Any]:
     summary = summarise(reduce(DataFrame.union, (verdict.terms for verdict in verdicts)), SEGMENT)
     for verdict in verdicts:
         verdict.terms.unpersist()

@@ -15,12 +15,12 @@ from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.requests import ASKED, listed_items
 from mcusia_spark.engine.progress import Stopwatch
 from mcusia_spark.errors import InputError
-from mcusia_spark.evaluation.judge import Judge, first_judge, judges
+from mcusia_spark.evaluation.evaluator import Evaluator, evaluators, first_evaluator
 from mcusia_spark.evaluation.metrics import ERRORS, error_terms, summarise
 from mcusia_spark.evaluation.splits import splits
 from mcusia_spark.kernels.relevance import prediction
-from mcusia_spark.kernels.sparse import Array
-from mcusia_spark.models.predictions import complete
+from mcusia_spark.linalg.sparse import Array
+from mcusia_spark.recommend.predictions import complete
 
 FILE = "reproduction.json"
 Tables = dict[str, list[dict[str, Any]]]
@@ -42,7 +42,7 @@ _SWEEP = pa.schema(
 
 
 def reproduce(paper: str, data: Dataset, config: Config, watch: Stopwatch) -> dict[str, Any]:
-    if data.shape.implicit:
+    if data.schema.implicit:
         raise InputError("both papers measure errors of predicted ratings, so they need ratings")
     protocol, experiment = PAPERS[paper]
     return {
@@ -50,7 +50,6 @@ def reproduce(paper: str, data: Dataset, config: Config, watch: Stopwatch) -> di
         "protocol": protocol,
         "tables": experiment(data, config, watch),
         "data": data.describe(),
-        "inputs": data.accounts,
         "seconds": watch.seconds,
     }
 
@@ -65,7 +64,7 @@ def _mcusia(data: Dataset, config: Config, watch: Stopwatch) -> Tables:
         return scorer.context.scale.from_unit(unit)
 
     terms: dict[int, list[DataFrame]] = {clusters: [] for clusters in CLUSTERS}
-    for fold, judge in enumerate(judges(splits(data, config), config), 1):
+    for fold, judge in enumerate(evaluators(splits(data, config), config), 1):
         with watch.stage(f"fold {fold} of 5"):
             for clusters, found in terms.items():
                 model = load_config(config, {"model.name": "mcusia", "model.clusters": clusters})
@@ -106,7 +105,7 @@ def _smcug(data: Dataset, config: Config, watch: Stopwatch) -> Tables:
                 measured[point] = _errors(terms, NEIGHBOURS, 1)
         return [{"neighbours": n, **measured[point][n]} for n in sizes]
 
-    with first_judge(data, config) as judge:
+    with first_evaluator(data, config) as judge:
         return {
             "neighbours": [
                 {"model": name, **row}
@@ -126,7 +125,7 @@ def _smcug(data: Dataset, config: Config, watch: Stopwatch) -> Tables:
         }
 
 
-def _swept(judge: Judge, config: Config, variants: Variants, count: int) -> DataFrame:
+def _swept(judge: Evaluator, config: Config, variants: Variants, count: int) -> DataFrame:
     """The error terms of several variants of one fitted model's predictions."""
     fitted = judge.fit(config)
     context, pairs = fitted.context, judge.split.test

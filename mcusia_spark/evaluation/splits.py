@@ -1,7 +1,7 @@
 """Divide a data set into a training side, and test ratings that it knows nothing of."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,16 +10,16 @@ import pyarrow as pa
 
 from mcusia_spark.columns import TIME, USER
 from mcusia_spark.config import Config
-from mcusia_spark.data import ids
 from mcusia_spark.data.blocks import KEY, Block, by_block, pack
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.requests import Rows
-from mcusia_spark.data.times import ISO, seconds_from_text
-from mcusia_spark.engine.parcels import Parcels
+from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.errors import InputError
-from mcusia_spark.kernels.hashing import pair_chance
-from mcusia_spark.kernels.sparse import Array, entry_rows, row_lengths
-from mcusia_spark.kernels.topk import places_in_rows, ranks_in_rows
+from mcusia_spark.io import ids
+from mcusia_spark.io.times import ISO, seconds_from_text
+from mcusia_spark.linalg.hashing import hash_pairs_to_unit
+from mcusia_spark.linalg.sparse import Array, entry_rows, row_lengths
+from mcusia_spark.linalg.topk import places_in_rows, ranks_in_rows
 
 Chooser = Callable[[Block], Array]
 """For each rating of a block, whether it is held out."""
@@ -43,7 +43,7 @@ def splits(data: Dataset, config: Config) -> Iterator[Split]:
 
 def given_split(data: Dataset, test: Dataset, config: Config) -> Split:
     """Ratings that are in both belong to the test side alone."""
-    count, names = data.shape.blocks, data.shape.profile_names
+    count, names = data.schema.blocks, data.schema.profile_names
 
     def without_tested(number: int, pieces: Iterable[Any]) -> Iterator[Block]:
         parts = list(pieces)
@@ -56,27 +56,26 @@ def given_split(data: Dataset, test: Dataset, config: Config) -> Split:
         yield block
 
     rows = test.blocks.map(Block.rows)
-    sources: list[Parcels[Any]] = [
+    sources: list[Partitioned[Any]] = [
         data.blocks.map(lambda block: ((block.number, 0), block)),
         rows.flat_map(partial(by_block, blocks=count, place=1)),
     ]
-    blocks = Parcels.grouped(sources, data.blocks.partitions, without_tested)
+    blocks = Partitioned.grouped(sources, data.blocks.partitions, without_tested)
     return Split(data.part(blocks, config.input), rows)
 
 
 def _split(data: Dataset, held: Chooser, config: Config) -> Split:
     train = data.part(data.blocks.map(lambda block: block.keep(~held(block))), config.input)
     if train.sizes.ratings == data.sizes.ratings:
-        train.release()
+        train.blocks.unpersist()
         raise InputError(f"the {config.evaluation.split} split holds out no rating")
-    train = replace(train, tables=data.tables)
     return Split(train, data.blocks.map(lambda block: block.keep(held(block)).rows()))
 
 
 def _choosers(data: Dataset, config: Config) -> list[Chooser]:
     settings, luck = config.evaluation, partial(_luck, config.seed)
     share, folds = settings.test_share, settings.folds
-    if settings.split in ("time", "leave-last-out") and not data.tables[0].has(TIME):
+    if settings.split in ("time", "leave-last-out") and not data.schema.timed:
         raise InputError(f"the {settings.split} split needs a {TIME} column in the ratings")
 
     def in_fold(fold: int, block: Block) -> Array:
@@ -120,7 +119,7 @@ def _cutoff(data: Dataset, config: Config) -> float:
 
 def _luck(seed: int, block: Block) -> Array:
     users = np.asarray(block.table[KEY])[entry_rows(block.ratings)]
-    return pair_chance(users, ids.keys(block.item_ids)[block.ratings.indices], seed + _SALT)
+    return hash_pairs_to_unit(users, ids.keys(block.item_ids)[block.ratings.indices], seed + _SALT)
 
 
 def _times(block: Block) -> Array:

@@ -9,7 +9,7 @@ from mcusia_spark.config import Config, load_config
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.engine.progress import Stopwatch, log
 from mcusia_spark.errors import InputError
-from mcusia_spark.evaluation.judge import Judge, first_judge
+from mcusia_spark.evaluation.evaluator import Evaluator, first_evaluator
 from mcusia_spark.evaluation.metrics import ERRORS, RANKING
 
 Suggestion = Callable[[optuna.Trial, str], float]
@@ -49,22 +49,22 @@ def tune(
     """The ratings are packed and split once, and all trials share them."""
     if metric not in RANKING + ERRORS:
         raise InputError(f"--metric must be one of {', '.join(RANKING + ERRORS)}")
-    if metric in ERRORS and data.shape.implicit:
+    if metric in ERRORS and data.schema.implicit:
         raise InputError(f"{metric} needs ratings")
     name, sign = config.model.name, -1 if metric in ERRORS else 1
     space = SPACES[name] | _FOR_LISTS.get(name, {})
     if metric in ERRORS:
         space = _FOR_ERRORS.get(name, SPACES[name])
 
-    def measure(judge: Judge, settings: dict[str, float]) -> dict[str, Any]:
+    def measure(judge: Evaluator, settings: dict[str, float]) -> dict[str, Any]:
         estimate = judge.one_metric(load_config(config, {"model": settings}), metric)
         if estimate is None:
             raise InputError(f"too few ratings to measure {metric}: no held-out rating is liked")
         return estimate
 
-    with first_judge(data, config) as final:
+    with first_evaluator(data, config) as final:
         inner = load_config(config, {"seed": config.seed ^ 1, "evaluation.cutoff": None})
-        with first_judge(final.split.train, inner) as validation, watch.stage("search"):
+        with first_evaluator(final.split.train, inner) as validation, watch.stage("search"):
             tried: list[tuple[dict[str, float], float]] = [({}, measure(validation, {})["value"])]
 
             def objective(trial: optuna.Trial) -> float:

@@ -1,1 +1,1 @@
-"""The mathematics, in NumPy and SciPy: no Spark, no I/O."""
+"""The first paper's equations in NumPy and SciPy. Several models use them, and they are public."""

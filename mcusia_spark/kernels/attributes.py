@@ -6,13 +6,13 @@ of Alg. 2.
 
 import numpy as np
 
-from mcusia_spark.kernels.sparse import (
+from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,
+    binarise,
     column_counts,
     dense_product,
     divide,
-    pattern,
     row_lengths,
     row_sums,
     with_values,
@@ -31,7 +31,7 @@ def inverse_frequency(attributes: Sparse) -> Array:
 
 def attribute_weights(ratings: Sparse, attributes: Sparse, idf: Array) -> Sparse:
     """Eq. 9: the share of a user's items that have each attribute, times its rarity."""
-    counts = pattern(ratings) @ attributes
+    counts = binarise(ratings) @ attributes
     shares = counts.data / np.repeat(row_lengths(ratings), row_lengths(counts))
     return with_values(counts, shares * idf[counts.indices])
 

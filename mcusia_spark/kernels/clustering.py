@@ -3,7 +3,7 @@
 import numpy as np
 
 from mcusia_spark.kernels.similarity import Others, pearson
-from mcusia_spark.kernels.sparse import (
+from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,
     from_rows,

@@ -3,13 +3,13 @@
 import numpy as np
 
 from mcusia_spark.kernels.similarity import POSITIVE
-from mcusia_spark.kernels.sparse import Array, Sparse, divide, pattern, row_lengths
+from mcusia_spark.linalg.sparse import Array, Sparse, binarise, divide, row_lengths
 
 
 def relevance(similarities: Array, mates_by_item: Sparse) -> Array:
     """Eq. 5, over mates of positive similarity; NaN where none of them rated the item."""
     weights = np.ascontiguousarray(np.where(similarities > POSITIVE, similarities, 0).T)
-    means = divide(mates_by_item @ weights, pattern(mates_by_item) @ weights, np.nan)
+    means = divide(mates_by_item @ weights, binarise(mates_by_item) @ weights, np.nan)
     # Mates who agree must give exactly their rating, so that ties stay ties.
     return np.ascontiguousarray(means.round(5, out=means).T)
 

@@ -4,12 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from mcusia_spark.kernels.sparse import (
+from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,
+    binarise,
     dense_product,
     divide,
-    pattern,
     row_lengths,
     row_means,
     with_values,
@@ -45,7 +45,7 @@ class Others:
 
     @cached_property
     def raters(self) -> Sparse:
-        return pattern(self.by_item)
+        return binarise(self.by_item)
 
 
 def pearson(ratings: Sparse, others: Others) -> Array:
@@ -66,13 +66,13 @@ def closeness(ratings: Sparse, others: Others, item_weights: Array | None = None
         - 2 * dense_product(with_values(ratings, weights * values), others.by_item)
         + dense_product(with_values(ratings, weights), _squared(others.by_item, float))
     )
-    overlap = dense_product(pattern(ratings), others.raters) > 0
+    overlap = dense_product(binarise(ratings), others.raters) > 0
     return np.where(overlap, 1 / (1 + np.sqrt(squares.round(9).clip(0))), 0).astype(np.float32)
 
 
 def _cosine(mine: Sparse, theirs: Sparse, raters: Sparse) -> Array:
     norms = np.sqrt(dense_product(_squared(mine, mine.dtype), raters))
-    norms *= np.sqrt(dense_product(pattern(mine), _squared(theirs, theirs.dtype)))
+    norms *= np.sqrt(dense_product(binarise(mine), _squared(theirs, theirs.dtype)))
     return divide(dense_product(mine, theirs), norms)
 
 

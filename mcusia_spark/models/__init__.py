@@ -1,1 +1,1 @@
-"""One module a model, and what they share: serving, explaining, saving."""
+"""One folder a model, and the protocol that they follow."""

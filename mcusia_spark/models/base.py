@@ -11,12 +11,12 @@ from mcusia_spark.config import Config
 from mcusia_spark.data.blocks import Users
 from mcusia_spark.data.catalogue import Catalogue
 from mcusia_spark.data.dataset import Dataset
-from mcusia_spark.engine.parcels import Parcels
+from mcusia_spark.data.scale import Scale
+from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.kernels.attributes import attribute_weights, inverse_frequency
-from mcusia_spark.kernels.ranking import Eligible, Ranked
-from mcusia_spark.kernels.scale import Scale
-from mcusia_spark.kernels.sparse import Array, Sparse
-from mcusia_spark.stages.demographics import Demographics
+from mcusia_spark.linalg.ranking import Eligible, Ranked
+from mcusia_spark.linalg.sparse import Array, Sparse
+from mcusia_spark.models.demographics import Demographics
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Scorer(ABC):
     def predict(self, users: Users, rows: Array, items: Array) -> Array:
         """A rating for each pair of a user's row and an item; NaN where it has none."""
 
-    def credit(self, user: Users, items: Array) -> Array:
+    def attribution(self, user: Users, items: Array) -> Array:
         """`items` × one user's rated items: how much each rating adds to each item's score."""
         return np.zeros((len(items), user.ratings.nnz))
 
@@ -84,11 +84,11 @@ class Model(ABC):
 
     @abstractmethod
     def scorers(
-        self, context: Context, training: Dataset, users: Parcels[Users]
-    ) -> Parcels[tuple[Scorer, Users]]:
+        self, context: Context, training: Dataset, users: Partitioned[Users]
+    ) -> Partitioned[tuple[Scorer, Users]]:
         """Pair users with what can answer for them."""
 
 
-def everywhere(scorer: Scorer, users: Parcels[Users]) -> Parcels[tuple[Scorer, Users]]:
+def everywhere(scorer: Scorer, users: Partitioned[Users]) -> Partitioned[tuple[Scorer, Users]]:
     """For a model that needs no other users at hand."""
     return users.map(lambda some: (scorer, some))

@@ -1,12 +1,12 @@
 """Every model, by the name that selects it."""
 
-from mcusia_spark.models.als import Als
 from mcusia_spark.models.base import Model
-from mcusia_spark.models.baselines import Bias, Popular
-from mcusia_spark.models.mcusia import Mcusia
-from mcusia_spark.models.plus import McusiaPlus
-from mcusia_spark.models.rivals import Cbpcc, CfPD, Cos, Ed, Pcc
-from mcusia_spark.models.smcug import Smcug
+from mcusia_spark.models.baselines.als import Als
+from mcusia_spark.models.baselines.simple import Bias, Popular
+from mcusia_spark.models.mcusia.model import Mcusia
+from mcusia_spark.models.plus.model import McusiaPlus
+from mcusia_spark.models.smcug.knn_baselines import Cbpcc, CfPD, Cos, Ed, Pcc
+from mcusia_spark.models.smcug.model import Smcug
 
 MODELS: dict[str, type[Model]] = {
     "mcusia-plus": McusiaPlus,

@@ -5,13 +5,13 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mcusia_spark.engine.session import start_session
-from mcusia_spark.engine.storage import Location
 from mcusia_spark.errors import InputError
 from mcusia_spark.evaluation import compare, papers
+from mcusia_spark.io.storage import Location
+from mcusia_spark.publishing.gates import Manifest
+from mcusia_spark.publishing.store import OVERVIEW, RECOMMENDATIONS, Store
 from mcusia_spark.report import charts
 from mcusia_spark.report.change import change_between
-from mcusia_spark.runs.gates import Manifest
-from mcusia_spark.runs.store import OVERVIEW, RECOMMENDATIONS, Store
 
 _MANY_FALLBACKS, _MANY_MISSING, _LITTLE_KEPT = 0.2, 0.2, 0.3
 

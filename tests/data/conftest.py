@@ -1,10 +1,10 @@
 import pytest
 
 from mcusia_spark import load_config
-from mcusia_spark.data import kinds
 from mcusia_spark.data.items import Items
 from mcusia_spark.data.loading import read_dataset
-from mcusia_spark.data.tables import Table
+from mcusia_spark.io import specs
+from mcusia_spark.io.tables import Table
 
 
 def input_settings(settings):
@@ -15,7 +15,7 @@ def input_settings(settings):
 def read(spark):
     """A table's usable rows, as sorted tuples."""
 
-    def rows(source, settings=None, kind=kinds.RATINGS):
+    def rows(source, settings=None, kind=specs.RATINGS):
         _, found = Table.open(spark, source, kind, input_settings(settings)).collect(10**6)
         return sorted(tuple(row.values()) for row in found.to_pylist())
 
@@ -26,7 +26,7 @@ def read(spark):
 def read_items(spark):
     def items(source, settings=None):
         stated = input_settings(settings)
-        _, rows = Table.open(spark, source, kinds.ITEMS, stated).collect(10**6)
+        _, rows = Table.open(spark, source, specs.ITEMS, stated).collect(10**6)
         found = Items.of(rows, stated.items.separator, "items")
         held = [
             {found.attribute_names[at] for at in row.nonzero()[0]}
@@ -46,9 +46,9 @@ def dataset(spark):
     held = []
 
     def load(ratings, items=None, users=None, settings=None):
-        held.append(read_dataset(spark, ratings, items, users, input_settings(settings)))
+        held.append(read_dataset(spark, ratings, items, users, input_settings(settings))[0])
         return held[-1]
 
     yield load
     for data in held:
-        data.release()
+        data.blocks.unpersist()

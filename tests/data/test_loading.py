@@ -4,9 +4,9 @@ import pytest
 
 from mcusia_spark import InputError, limits
 from mcusia_spark.config import TableSettings
-from mcusia_spark.data import ids
 from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.profiles import Profiles
+from mcusia_spark.io import ids
 from tests.helpers import ROOT, ratings, real_data
 
 STARS = ";".join(f"u{n},a,{n % 5 + 1}" for n in range(20))
@@ -36,7 +36,11 @@ def test_a_number_and_its_text_are_one_id(dataset, write):
     numbers = pd.DataFrame({"user_id": [1, 2**62], "item_id": [1, 2], "rating": [1, 2]})
     data = dataset(numbers, write("item_id\n1\n3\n"), write(f"user_id\n{2**62}\n01\n", "users.csv"))
     assert data.catalogue.ids.to_pylist() == ["1", "2", "3"]
-    assert (data.sizes.users, data.shape.user_type, data.shape.item_type) == (3, "string", "int64")
+    assert (data.sizes.users, data.schema.user_type, data.schema.item_type) == (
+        3,
+        "string",
+        "int64",
+    )
     assert (
         data.accounts["items"]["unmatched_share"] == data.accounts["users"]["missing_share"] == 0.5
     )

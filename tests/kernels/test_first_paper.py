@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
+from mcusia_spark.data.scale import Scale
 from mcusia_spark.kernels import attributes, clustering, relevance
-from mcusia_spark.kernels.scale import Scale
 from mcusia_spark.kernels.similarity import Others, pearson
 from tests import oracle
 from tests.helpers import matrix

@@ -3,9 +3,9 @@ import pytest
 import scipy.sparse as sp
 from pytest import approx
 
-from mcusia_spark.kernels.plus.bayes import Prior, Side, step
-from mcusia_spark.kernels.plus.links import find_links, source_chunks
-from mcusia_spark.kernels.spectra import Spectrum
+from mcusia_spark.linalg.svd import Spectrum
+from mcusia_spark.models.plus.item_neighbours import find_links, source_chunks
+from mcusia_spark.models.plus.variational import Prior, Side, step
 
 
 def random_ratings(users, items, density):

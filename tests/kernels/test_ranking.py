@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from mcusia_spark.kernels.ranking import within_cap
-from mcusia_spark.kernels.sparse import dense_product
-from mcusia_spark.kernels.topk import keep_top, ranked_columns
+from mcusia_spark.linalg.ranking import within_cap
+from mcusia_spark.linalg.sparse import dense_product
+from mcusia_spark.linalg.topk import keep_top, ranked_columns
 from tests.helpers import matrix
 
 _ = None

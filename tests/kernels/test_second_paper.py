@@ -3,10 +3,10 @@ from math import sqrt
 import numpy as np
 from pytest import approx
 
-from mcusia_spark.kernels import groups, neighbours
-from mcusia_spark.kernels.favourites import group_favourites
-from mcusia_spark.kernels.groups import Groups, Records
 from mcusia_spark.kernels.similarity import Others, closeness, cosine
+from mcusia_spark.models.smcug import groups, neighbours
+from mcusia_spark.models.smcug.group_popularity import group_favourites
+from mcusia_spark.models.smcug.groups import Groups, Records
 from tests.helpers import matrix
 
 _ = None

@@ -6,8 +6,8 @@ import pytest
 
 from mcusia_spark import fit
 from mcusia_spark.data.demo import demo_tables
-from mcusia_spark.kernels.plus import views
-from mcusia_spark.stages import taste
+from mcusia_spark.models.plus import parameters as views
+from mcusia_spark.models.plus import training as taste
 from tests.helpers import as_pandas, lists_of, ratings, real_data
 
 

@@ -44,8 +44,8 @@ def test_a_partial_folder_is_refused_by_name(saved):
 
 def test_a_newer_format_is_refused(saved):
     index = json.loads((saved / "model.json").read_text())
-    (saved / "model.json").write_text(json.dumps(index | {"format": 2}))
-    with pytest.raises(InputError, match="format 2"):
+    (saved / "model.json").write_text(json.dumps(index | {"format": 3}))
+    with pytest.raises(InputError, match="format 3"):
         load(saved)
 
 

@@ -1,0 +1,1 @@
+"""The saved formats, field by field, and their migrations."""

@@ -1,0 +1,26 @@
+"""The `[evaluation]` settings."""
+
+from datetime import date, datetime
+from typing import Literal
+
+from pydantic import Field
+
+from mcusia_spark import limits
+from mcusia_spark.config.section import Section
+
+
+class EvaluationSettings(Section):
+    """How models are measured."""
+
+    split: Literal["random", "k-fold", "per-user", "leave-last-out", "time"] = "random"
+    """How test ratings are chosen."""
+    test_share: float = Field(default=0.2, gt=0, lt=1)
+    """`random`, `per-user`, `time`: the share of ratings that is held out."""
+    folds: int = Field(default=5, ge=2, le=20)
+    """`k-fold`: the number of folds."""
+    cutoff: str | datetime | date | None = None
+    """`time`: the first moment of the test side, as an ISO date or epoch. Unset: by share."""
+    k: int = Field(default=10, ge=1, le=limits.TOP_N)
+    """The length at which lists are cut."""
+    heavy_from: int = Field(default=20, ge=2)
+    """Training ratings from which a user is heavy. With fewer they are light, with none cold."""

@@ -1,0 +1,82 @@
+"""The `[input]` settings."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from mcusia_spark.config.section import Listed, Names, Section
+
+Role = Literal["user_id", "item_id", "rating", "timestamp", "title", "genres"]
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError("no such text encoding") from None
+    return name
+
+
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
+
+
+class TableSettings(Section):
+    """How to read one input table."""
+
+    file: str | None = None
+    """The table's file inside the `--data` folder."""
+    format: str | None = None
+    """`csv`, `parquet`, `json`, `orc`, `table` or any Spark source. Unset: from the file."""
+    options: dict[str, str | int | bool] = {}
+    """Options for Spark's reader, such as a JDBC `user`. Never saved or published."""
+    encoding: Encoding | None = None
+    """This table's text encoding, where it differs from `input.encoding`."""
+    delimiter: str | None = Field(default=None, min_length=1)
+    """What separates the cells. Unset: comma, semicolon, tab, bar, `::` or space, as found."""
+    multiline: bool | None = None
+    """Whether quoted cells hold line breaks; such a file is read by one task. Unset: as found."""
+    names: Names | None = None
+    """The column names, in order, of a file that has no header."""
+    columns: dict[Role, str] = {}
+    """Which column plays which part, as in `{user_id = "customer"}`. `""` means none does."""
+    attributes: Names | None = None
+    """Items and users: the attribute columns. Unset: the usual ones for items, all for users."""
+    separator: str | None = None
+    """Items: what separates several attributes in a cell; `""` for nothing. Unset: as found."""
+    categorical: Names = []
+    """Users: columns whose numbers are codes, not amounts."""
+
+
+class InputSettings(Section):
+    """What the input means."""
+
+    preset: str | None = None
+    """The settings of a public data set, such as `ml-100k`."""
+    encoding: Encoding = "utf-8"
+    """The encoding of text files."""
+    bad_rows: Literal["refuse", "skip"] = "refuse"
+    """Stop at rows that cannot be read, or set them aside in the run's folder."""
+    scale: Annotated[tuple[float, float], Listed] | None = None
+    """The lowest and highest possible rating. Unset: those that occur."""
+    liked: float | None = None
+    """The lowest rating that counts as liked. Unset: three quarters up the scale."""
+    implicit: bool = False
+    """Treat every row as a like, whatever other columns there are."""
+    time_format: str | None = None
+    """How dates are spelt, as in `%d/%m/%Y`. Unset: epoch numbers and unambiguous dates."""
+    ratings: TableSettings = Field(default_factory=TableSettings)
+    items: TableSettings = Field(default_factory=TableSettings)
+    users: TableSettings = Field(default_factory=TableSettings)
+    pairs: TableSettings = Field(default_factory=TableSettings)
+    for_users: TableSettings = Field(default_factory=TableSettings)
+    only_items: TableSettings = Field(default_factory=TableSettings)
+    exclude_items: TableSettings = Field(default_factory=TableSettings)
+    exclude_pairs: TableSettings = Field(default_factory=TableSettings)
+    test: TableSettings = Field(default_factory=TableSettings)
+    lists: TableSettings = Field(default_factory=TableSettings)
+
+    @model_validator(mode="after")
+    def _scale_ascends(self) -> Self:
+        if self.scale and self.scale[0] > self.scale[1]:
+            raise ValueError("input.scale must be [lowest, highest]")
+        return self

@@ -1,0 +1,57 @@
+"""The `[model]` settings."""
+
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import Field
+
+from mcusia_spark.config.section import Listed, Section
+
+ModelName = Literal[
+    "mcusia-plus", "mcusia", "smcug", "popular", "bias", "als",
+    "cos", "pcc", "ed", "cf-p-d", "cbpcc",
+]  # fmt: skip
+MODEL_NAMES: tuple[str, ...] = get_args(ModelName)
+View = Literal[
+    "neighbours", "closeness", "who-rated", "attributes", "support", "clusters", "demographics"
+]
+
+
+class ModelSettings(Section):
+    """The model. Each setting names the models that use it."""
+
+    name: ModelName = "mcusia-plus"
+    """Which model to fit."""
+    rank: int | None = Field(default=None, ge=1, le=512)
+    """`mcusia-plus`, `als`: directions of taste. Unset: 128 and 10."""
+    views: Annotated[list[View], Listed] = [view for view in get_args(View) if view != "clusters"]
+    """`mcusia-plus`: the views of a user that join shared taste."""
+    shrinkage: float = Field(default=1.0, gt=0, le=100)
+    """`mcusia-plus`: a multiple of the ridge that it takes from the data."""
+    damping: float = Field(default=0.25, ge=0, le=1)
+    """`mcusia-plus`: how far the weight of a rating falls with its item's popularity."""
+    rating_factors: int = Field(default=24, ge=1, le=128)
+    """`mcusia-plus`: free factors in predicted ratings."""
+    clusters: int | None = Field(default=None, ge=1, le=10_000)
+    """`mcusia`, `cbpcc`: K. Unset: 30, or one for each 2,000 users if that is more."""
+    rounds: int = Field(default=20, ge=1, le=1_000)
+    """`mcusia`, `cbpcc`, `smcug`: the most rounds of clustering."""
+    alpha: float = Field(default=0.9, ge=0, le=1)
+    """`mcusia`: α, the weight of relevance against support."""
+    neighbours: int = Field(default=40, ge=1, le=10_000)
+    """`smcug` and its five baselines: n, the neighbours that answer."""
+    pool: int = Field(default=8_000, ge=1, le=50_000)
+    """`mcusia`, `cbpcc`, `smcug`: the most users that one user is compared with."""
+    groups: int = Field(default=40, ge=1, le=1_000)
+    """`smcug`, `mcusia-plus`: k, the number of demographic groups."""
+    categorical_weight: float = Field(default=0.4, ge=0, le=1)
+    """`smcug`, `mcusia-plus`: λ, the weight of categorical against numeric attributes."""
+    taxonomy: dict[str, dict[str, Any]] = {}
+    """`smcug`, `mcusia-plus`: a tree for a user attribute, as nested tables that end in lists."""
+    regularisation: float = Field(default=0.1, gt=0)
+    """`als`: Spark's `regParam`."""
+    iterations: int = Field(default=10, ge=1, le=30)
+    """`als`: Spark's `maxIter`."""
+    confidence: float | None = Field(default=None, gt=0)
+    """`als`: fit implicit preferences, with this as Spark's `alpha`. Unset: explicit ratings."""
+    prior: float = Field(default=5.0, ge=0)
+    """`bias`, `popular`: how many average ratings each user and item starts with."""

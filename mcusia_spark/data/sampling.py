@@ -1,0 +1,50 @@
+"""Run work that needs many users in one task on a seeded sample of them."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import numpy as np
+
+from mcusia_spark.data.blocks import Block, Users
+from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey
+from mcusia_spark.linalg.hashing import hash_to_unit
+
+T = TypeVar("T")
+# A hashed sample that is expected to hold this many users is never empty in practice.
+_FEWEST_RATERS = 30
+
+
+def sample_share(data: Dataset, ratings: float, raters: float) -> float:
+    """The largest share of the users with ratings that has no more than these, but has some."""
+    sizes = data.sizes
+    share = min(ratings / sizes.ratings, raters / sizes.raters)
+    return min(1.0, max(share, _FEWEST_RATERS / sizes.raters))
+
+
+def on_sample(
+    data: Dataset,
+    share: float,
+    seed: int,
+    jobs: int,
+    work: Callable[[int, Users], T],
+    cold: int = 0,
+) -> list[T]:
+    """Give each of several tasks the same seeded share of the users with ratings.
+
+    About `cold` of the users without any join them. `work` gets its job's number and the sample.
+    """
+    item_ids = data.catalogue.ids
+    cold_share = cold / max(data.sizes.users - data.sizes.raters, 1)
+
+    def sampled(block: Block) -> Iterable[tuple[ShuffleKey, Users]]:
+        users = block.users(item_ids)
+        shares = np.where(users.counts, share, cold_share)
+        chosen = users.take(hash_to_unit(users.keys, seed) < shares)
+        return (((job, block.number), chosen) for job in range(jobs))
+
+    def worked(job: int, parts: Iterable[Users]) -> list[T]:
+        return [work(job, Users.concatenate(list(parts)))]
+
+    # Job j goes to partition j, so the results arrive in order.
+    return Partitioned.grouped([data.blocks.flat_map(sampled)], jobs, worked).collect()

@@ -1,0 +1,194 @@
+"""The one adapter between Spark and Python tasks.
+
+Spark moves and groups serialised Python values, such as blocks of users, so the JVM never touches
+single ratings. It rests on `repartition`, `sortWithinPartitions` and `mapInArrow`, which behave
+alike on Spark 3.5, 4.x and Spark Connect. Steps between two shuffles are fused into one Python
+call.
+"""
+
+import pickle
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, reduce
+from itertools import chain, groupby
+from typing import Any, Generic, TypeVar
+
+import pyarrow as pa
+from pyspark import StorageLevel, TaskContext
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from mcusia_spark.engine.failures import explained_failures
+
+T = TypeVar("T")
+U = TypeVar("U")
+Batches = Iterator[pa.RecordBatch]
+ShuffleKey = tuple[int, int]
+"""A value's group, and its position in that group."""
+
+_SERIALISED = pa.schema(
+    [("route", pa.int32()), ("key", pa.int64()), ("position", pa.int64()), ("value", pa.binary())]
+)
+_ROWS_AT_ONCE = 500_000
+_PARTIALS_ON_DRIVER = 8
+# So many hashed integers for each partition leave one unreached with a chance of about e^-40.
+_ROUTES_TRIED = 40
+
+
+@dataclass(frozen=True)
+class Partitioned(Generic[T]):
+    """A lazy, partitioned collection of Python values."""
+
+    frame: DataFrame
+    values_of: Callable[[Batches], Iterable[T]]
+    """From one partition of `frame` to its values."""
+    partitions: int = 1
+
+    @property
+    def spark(self) -> SparkSession:
+        return self.frame.sparkSession
+
+    @staticmethod
+    def of(spark: SparkSession, values: Sequence[U], partitions: int) -> "Partitioned[U]":
+        def pick(batches: Batches) -> Iterator[U]:
+            return (values[i] for batch in batches for i in batch.column(0).to_pylist())
+
+        partitions = max(1, min(partitions, len(values)))
+        return Partitioned(spark.range(len(values), numPartitions=partitions), pick, partitions)
+
+    @staticmethod
+    def of_rows(frame: DataFrame) -> "Partitioned[pa.Table]":
+        return Partitioned(frame, _tables)
+
+    @staticmethod
+    def grouped(
+        sources: Sequence["Partitioned[tuple[ShuffleKey, Any]]"],
+        partitions: int,
+        combine: Callable[[int, Iterator[Any]], Iterable[U]],
+    ) -> "Partitioned[U]":
+        """Bring together the values of each group, in order of position, and combine them."""
+
+        def combined(batches: Batches) -> Iterator[U]:
+            for key, group in groupby(_deserialised(batches), key=lambda pair: pair[0]):
+                yield from combine(key, (value for _, value in group))
+
+        routes = _routes(sources[0].spark, partitions)
+        frame = reduce(DataFrame.union, (source._serialised(routes) for source in sources))
+        shuffled = frame.repartition(partitions, F.col("route"))
+        return Partitioned(shuffled.sortWithinPartitions("key", "position"), combined, partitions)
+
+    def pipe(self, step: Callable[[Iterable[T]], Iterable[U]]) -> "Partitioned[U]":
+        """Pass each task's values through `step`."""
+        source = self.values_of
+        return Partitioned(self.frame, lambda batches: step(source(batches)), self.partitions)
+
+    def map(self, step: Callable[[T], U]) -> "Partitioned[U]":
+        return self.pipe(lambda values: map(step, values))
+
+    def flat_map(self, step: Callable[[T], Iterable[U]]) -> "Partitioned[U]":
+        return self.pipe(lambda values: chain.from_iterable(map(step, values)))
+
+    def persist(self) -> "Partitioned[T]":
+        """Keep the values once computed. Unlike a checkpoint, this survives a lost executor."""
+        frame = self._unshuffled().persist(StorageLevel.MEMORY_AND_DISK)
+        return Partitioned(frame, _values, self.partitions)
+
+    def unpersist(self) -> None:
+        self.frame.unpersist()
+
+    def collect(self) -> list[T]:
+        with explained_failures():
+            return [pickle.loads(row.value) for row in self._unshuffled().collect()]
+
+    def reduce(self, merge: Callable[[T, T], T], *zero: T) -> T:
+        """Merge in the tasks, and in a second round if they are many; then on the driver.
+
+        A `zero` is merged in once, and is the result if there are no values.
+        """
+
+        def merged(values: Iterable[T]) -> Iterator[T]:
+            rest = iter(values)
+            return (reduce(merge, rest, first) for first in rest)
+
+        def keyed(value: T) -> tuple[ShuffleKey, T]:
+            return (task_number() % _PARTIALS_ON_DRIVER, task_number()), value
+
+        partials = self.pipe(merged)
+        if self.partitions > 4 * _PARTIALS_ON_DRIVER:
+            partials = Partitioned.grouped(
+                [partials.map(keyed)], _PARTIALS_ON_DRIVER, lambda _, values: merged(values)
+            )
+        return reduce(merge, [*zero, *partials.collect()])
+
+    def to_frame(self: "Partitioned[pa.Table]", schema: pa.Schema) -> DataFrame:
+        source = self.values_of
+
+        def batches(incoming: Batches) -> Batches:
+            for table in source(incoming):
+                yield from table.cast(schema).to_batches(max_chunksize=_ROWS_AT_ONCE)
+            _drain(incoming)
+
+        return self.frame.mapInArrow(batches, from_arrow_schema(schema))
+
+    def _unshuffled(self) -> DataFrame:
+        # A random key keeps Spark from answering out of an equal plan's cache, which may be stale.
+        unique = (uuid.uuid4().int >> 65, 0)
+        return self.map(lambda value: (unique, value))._serialised([0])
+
+    def _serialised(self: "Partitioned[tuple[ShuffleKey, Any]]", routes: list[int]) -> DataFrame:
+        def serialise(pair: tuple[ShuffleKey, Any]) -> pa.Table:
+            (key, position), value = pair
+            route = routes[key % len(routes)]
+            content = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+            return pa.table([[route], [key], [position], [content]], _SERIALISED.names)
+
+        return self.map(serialise).to_frame(_SERIALISED)
+
+
+def task_number() -> int:
+    context = TaskContext.get()
+    return context.partitionId() if context else 0
+
+
+def _tables(batches: Batches) -> Iterator[pa.Table]:
+    held, rows = [], 0
+    for batch in batches:
+        held.append(batch)
+        rows += batch.num_rows
+        if rows >= _ROWS_AT_ONCE:
+            yield pa.Table.from_batches(held)
+            held, rows = [], 0
+    if rows:
+        yield pa.Table.from_batches(held)
+
+
+def _deserialised(batches: Batches) -> Iterator[tuple[int, Any]]:
+    for batch in batches:
+        for key, content in zip(batch["key"].to_pylist(), batch["value"], strict=True):
+            yield key, pickle.loads(content.as_buffer())
+
+
+def _values(batches: Batches) -> Iterator[Any]:
+    return (value for _, value in _deserialised(batches))
+
+
+def _drain(batches: Batches) -> None:
+    # Spark discards a worker that leaves input unread, and a new one takes a second to start.
+    for _ in batches:
+        pass
+
+
+@lru_cache(maxsize=64)
+def _routes(spark: SparkSession, partitions: int) -> list[int]:
+    """For each partition, an integer that Spark's hash sends there.
+
+    With few groups, plain hashing would often put two on one task and leave another idle.
+    """
+    if partitions == 1:
+        return [0]
+    tried = f"sequence(0, {_ROUTES_TRIED * partitions})"
+    query = f"SELECT transform({tried}, n -> pmod(hash(n), {partitions})) FROM VALUES (0)"
+    destinations = spark.sql(query).collect()[0][0]
+    return [destinations.index(partition) for partition in range(partitions)]

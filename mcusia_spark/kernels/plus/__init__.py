@@ -1,1 +1,0 @@
-"""The mathematics of `mcusia-plus`. docs/models.md describes it."""

@@ -1,0 +1,1 @@
+"""Sparse helpers, top-k and SVD: the arithmetic that several models share."""

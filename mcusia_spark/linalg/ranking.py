@@ -1,0 +1,171 @@
+"""Ranked lists, and which items may stand in them. Every model's top-N goes through here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from mcusia_spark.linalg.sparse import (
+    Array,
+    Sparse,
+    binarise,
+    entry_rows,
+    from_rows,
+    row_chunks,
+    row_lengths,
+    select_columns,
+)
+from mcusia_spark.linalg.topk import ranked_columns
+
+EMPTY = -1
+
+
+class Origin(IntEnum):
+    """What answered."""
+
+    MODEL = 0
+    GROUP = 1
+    POPULAR = 2
+    ATTRIBUTES = 3
+    USER_MEAN = 4
+    ITEM_MEAN = 5
+    GLOBAL_MEAN = 6
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """A row for each user, best first, with its empty places last."""
+
+    items: Array
+    scores: Array
+    origins: Array
+
+    @staticmethod
+    def empty(users: int, places: int) -> "Ranked":
+        shape = (users, places)
+        return Ranked(
+            np.full(shape, EMPTY, np.int32), np.zeros(shape, np.float32), np.zeros(shape, np.int8)
+        )
+
+    @staticmethod
+    def of(items: Array, scores: Array, n: int, origin: Origin = Origin.MODEL) -> "Ranked":
+        """The n best of each row's items, which ascend. A score of -inf rules an item out."""
+        best = ranked_columns(scores, n)
+        top = np.take_along_axis(scores, best, 1)
+        chosen = items[best] if items.ndim == 1 else np.take_along_axis(items, best, 1)
+        ranked, width = Ranked.empty(len(scores), n), best.shape[1]
+        ranked.items[:, :width] = np.where(top == -np.inf, EMPTY, chosen)
+        ranked.scores[:, :width] = top
+        ranked.origins[:] = origin
+        return ranked
+
+    def take(self, rows: Array | slice | list[int]) -> "Ranked":
+        return Ranked(self.items[rows], self.scores[rows], self.origins[rows])
+
+    def put(self, rows: Array | slice, other: "Ranked") -> None:
+        self.items[rows], self.scores[rows] = other.items, other.scores
+        self.origins[rows] = other.origins
+
+    def beside(self, other: "Ranked") -> "Ranked":
+        return Ranked(
+            np.hstack([self.items, other.items]),
+            np.hstack([self.scores, other.scores]),
+            np.hstack([self.origins, other.origins]),
+        )
+
+    def first(self, n: int, keep: Array | bool = True) -> "Ranked":
+        """The first n filled places of each row that are to be kept."""
+        items = np.where(keep, self.items, EMPTY)
+        order = np.argsort(items == EMPTY, axis=1, kind="stable")[:, :n]
+        return Ranked(
+            *(np.take_along_axis(a, order, 1) for a in (items, self.scores, self.origins))
+        )
+
+
+@dataclass(frozen=True)
+class Eligible:
+    allowed: Array
+    """For each item, whether any list may hold it."""
+    blocked: Sparse
+    """Users × items: pairs that may not appear."""
+
+    def take(self, rows: Array | slice) -> "Eligible":
+        return Eligible(self.allowed, self.blocked[rows])
+
+    def among(self, items: Array) -> "Eligible":
+        return Eligible(self.allowed & items, self.blocked)
+
+    def without(self, items: Array) -> "Eligible":
+        filled = items != EMPTY
+        ones = np.ones(filled.sum(), np.float32)
+        taken = from_rows(ones, items[filled], filled.sum(axis=1), len(self.allowed))
+        return Eligible(self.allowed, binarise(self.blocked) + taken)
+
+    def enough(self, n: int) -> Array:
+        """The most popular allowed items: as many as leave n for every user, if there are."""
+        return np.flatnonzero(self.allowed)[: n + row_lengths(self.blocked).max(initial=0)]
+
+    def best(
+        self,
+        items: Array,
+        score: Callable[[slice], Array],
+        n: int,
+        origin: Origin = Origin.MODEL,
+        width: int = 0,
+    ) -> Ranked:
+        """Each user's n best of `items`, which ascend and are allowed.
+
+        `score` gives a new array of a few users × `items`. Only that much is ever held. If it
+        needs a wider one on the way, `width` says so.
+        """
+        ranked = Ranked.empty(self.blocked.shape[0], n)
+        blocked = select_columns(self.blocked, items)
+        for rows in row_chunks(len(ranked.items) if len(items) else 0, max(len(items), width)):
+            ranked.put(rows, Ranked.of(items, rule_out(score(rows), blocked[rows]), n, origin))
+        return ranked
+
+    def best_for_all(self, scores: Array, n: int, origin: Origin) -> Ranked:
+        """The same order for every user: a score for each of the first items of the catalogue."""
+        allowed = np.flatnonzero(self.allowed[: len(scores)])
+        order = allowed[np.argsort(-scores[allowed], kind="stable")]
+        lengths = row_lengths(self.blocked)
+        ranked = Ranked.empty(len(lengths), n)
+        # Users of like activity go together, so that one long history widens no one else's search.
+        bands = np.log2(n + lengths).astype(int)
+        for band in np.unique(bands):
+            rows = np.flatnonzero(bands == band)
+            items = np.sort(order[: n + lengths[rows].max()])
+            ranked.put(rows, self.take(rows).best(items, _repeating(scores[items]), n, origin))
+        return ranked
+
+
+def _repeating(scores: Array) -> Callable[[slice], Array]:
+    return lambda rows: np.tile(scores.astype(np.float32), (rows.stop - rows.start, 1))
+
+
+def rule_out(scores: Array, blocked: Sparse) -> Array:
+    scores[entry_rows(blocked), blocked.indices] = -np.inf
+    return scores
+
+
+def within_cap(items: Array, attributes: Sparse, cap: int, n: int) -> Array:
+    """Walk each row and keep up to n items, passing over any whose attribute is used up."""
+    users, depth = items.shape
+    held = attributes[items.clip(0).ravel()]
+    place = entry_rows(held)
+    pairs = (place // depth).astype(np.int64) * attributes.shape[1] + held.indices
+    counter = np.unique(pairs, return_inverse=True)[1]
+    used = np.zeros(len(counter), np.int32)
+    kept, available = np.zeros(items.shape, bool), items != EMPTY
+    for _ in range(n):
+        rows = np.flatnonzero(available.any(axis=1))
+        if not len(rows):
+            break
+        chosen = np.zeros((users, depth), bool)
+        chosen[rows, available[rows].argmax(axis=1)] = True
+        used[counter[chosen.ravel()[place]]] += 1
+        kept |= chosen
+        available &= ~chosen
+        available.ravel()[place[used[counter] >= cap]] = False
+    return kept

@@ -1,0 +1,75 @@
+"""The best few of many scores, without a full sort. Ties go to the lower column."""
+
+import numpy as np
+
+from mcusia_spark.linalg.sparse import Array, Sparse, entry_rows, from_rows, row_lengths
+
+_RUN = 64
+
+
+def top_columns(scores: Array, k: int) -> Array:
+    """The columns of each row's k highest scores, in column order."""
+    rows, width = scores.shape
+    if k >= width:
+        return np.tile(np.arange(width), (rows, 1))
+    if width >= 4 * k * _RUN:
+        return _among_best_runs(scores, k)
+    floor = np.partition(scores, width - k, axis=1)[:, width - k, None]
+    chosen = scores >= floor
+    tied = np.flatnonzero(chosen.sum(axis=1, dtype=np.int32) > k)
+    if len(tied):
+        above = scores[tied] > floor[tied]
+        level = chosen[tied] & ~above
+        room = k - above.sum(axis=1, keepdims=True)
+        chosen[tied] = above | (level & (level.cumsum(axis=1, dtype=np.int32) <= room))
+    return (np.flatnonzero(chosen) % width).reshape(rows, k)
+
+
+def _among_best_runs(scores: Array, k: int) -> Array:
+    """The k best scores lie in the k runs of columns with the best maxima."""
+    width = scores.shape[1]
+    maxima = np.maximum.reduceat(scores, np.arange(0, width, _RUN), axis=1)
+    columns = (top_columns(maxima, k)[..., None] * _RUN + np.arange(_RUN)).reshape(-1, k * _RUN)
+    finalists = np.take_along_axis(scores, columns.clip(max=width - 1), 1)
+    finalists[columns >= width] = -np.inf
+    return np.take_along_axis(columns, top_columns(finalists, k), 1)
+
+
+def ranked_columns(scores: Array, k: int) -> Array:
+    """The columns of each row's k highest scores, best first."""
+    columns = top_columns(scores, k)
+    order = np.argsort(-np.take_along_axis(scores, columns, 1), axis=1, kind="stable")
+    return np.take_along_axis(columns, order, 1)
+
+
+def places_in_rows(matrix: Sparse) -> Array:
+    """For each entry, how many come before it in its row."""
+    return np.arange(matrix.nnz) - np.repeat(matrix.indptr[:-1], row_lengths(matrix))
+
+
+def ranks_in_rows(matrix: Sparse, values: Array) -> Array:
+    """For each entry, how many entries of its row have a higher value or win the tie."""
+    ranks = np.empty(matrix.nnz, np.int64)
+    ranks[np.lexsort((matrix.indices, -values, entry_rows(matrix)))] = places_in_rows(matrix)
+    return ranks
+
+
+def keep_top(matrix: Sparse, k: int) -> Sparse:
+    """Each row's k largest entries, all of which are positive. Ties fall as they may."""
+    if row_lengths(matrix).max(initial=0) <= k:
+        return matrix
+    # The bits of a positive float order as it does, so one integer sorts by row and by value.
+    descending = ~matrix.data.astype(np.float32, copy=False).view(np.uint32)
+    order = np.argsort(entry_rows(matrix).astype(np.int64) << 32 | descending)
+    kept = order[places_in_rows(matrix) < k]
+    lengths = np.minimum(row_lengths(matrix), k)
+    return from_rows(matrix.data[kept], matrix.indices[kept], lengths, matrix.shape[1])
+
+
+def padded(matrix: Sparse, width: int, fill: int) -> tuple[Array, Array]:
+    """The columns and values of short rows as dense arrays, with `fill` and 0 after each row."""
+    at = (entry_rows(matrix), places_in_rows(matrix))
+    columns = np.full((matrix.shape[0], width), fill, np.int32)
+    values = np.zeros(columns.shape, matrix.dtype)
+    columns[at], values[at] = matrix.indices, matrix.data
+    return columns, values

@@ -1,0 +1,48 @@
+"""Alg. 1 at any size: centres converge on a capped sample in one task, and then assign anyone.
+
+The loop never enters Spark's plan, so no number of rounds lengthens the lineage.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcusia_spark.config import Config
+from mcusia_spark.data.blocks import Users
+from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.data.sampling import on_sample, sample_share
+from mcusia_spark.kernels.clustering import fit_centres, nearest_centres
+from mcusia_spark.linalg.sparse import Array, Sparse
+from mcusia_spark.models.neighbour_partitions import Pools
+
+_PAPERS_CLUSTERS = 30
+_USERS_IN_A_CLUSTER = 2_000
+_SAMPLE_RATINGS = 1_500_000
+_SAMPLE_USERS = 50_000
+
+
+@dataclass(frozen=True)
+class Clusters:
+    centres: Sparse
+    sizes: Array
+    """Users in each cluster; an estimate where the centres come from a sample."""
+
+    @staticmethod
+    def fit(data: Dataset, config: Config) -> "Clusters":
+        default = max(_PAPERS_CLUSTERS, round(data.sizes.raters / _USERS_IN_A_CLUSTER))
+        count, rounds = config.model.clusters or default, config.model.rounds
+        share = sample_share(data, _SAMPLE_RATINGS, _SAMPLE_USERS)
+
+        def converge(_: int, sample: Users) -> Clusters:
+            ratings = sample.ratings
+            centres = fit_centres(ratings, count, rounds)
+            members = nearest_centres(ratings, centres)
+            return Clusters(centres, np.bincount(members, minlength=centres.shape[0]) / share)
+
+        return on_sample(data, share, config.seed, 1, converge)[0]
+
+    def assign(self, users: Users) -> Array:
+        return nearest_centres(users.ratings, self.centres)
+
+    def pools(self, config: Config) -> Pools:
+        return Pools.own_cell(self.assign, self.sizes, config.model.pool)

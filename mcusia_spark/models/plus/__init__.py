@@ -1,0 +1,1 @@
+"""`mcusia-plus`, the default model."""

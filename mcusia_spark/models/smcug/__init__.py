@@ -1,0 +1,1 @@
+"""The second paper's model, and the k-NN baselines that it is compared with."""

@@ -1,0 +1,84 @@
+"""The neighbourhood model of the second paper, under any similarity."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcusia_spark.data.blocks import Users
+from mcusia_spark.linalg.batching import equal_runs
+from mcusia_spark.linalg.ranking import Eligible, Ranked
+from mcusia_spark.linalg.sparse import (
+    Array,
+    column_counts,
+    dense_product,
+    row_means,
+    select_columns,
+)
+from mcusia_spark.models.base import Scorer
+from mcusia_spark.models.neighbour_pool import Pool, without_self
+from mcusia_spark.models.smcug.neighbours import mean_deviations, nearest
+
+
+@dataclass(frozen=True)
+class NeighbourScorer(Scorer):
+    """Prediction: the user's mean plus the weighted mean deviation of the item's n nearest raters.
+
+    Lists: the similarity-weighted sum of the n nearest users' ratings. With no such neighbour a
+    prediction falls back to the user's mean, and a list to popular items.
+    """
+
+    pool: Pool
+    similarity: Callable[[Users], Array]
+    """Users × members."""
+    cluster_of: Callable[[Users], Array] | None = None
+    similarity_for: Callable[[Users, int, Array], Array] | None = None
+    """Users × some members, where similarity depends on the item to predict."""
+
+    def rank(self, users: Users, eligible: Eligible, n: int) -> Ranked:
+        context, members = self.pool.context, self.pool.members
+        items = np.flatnonzero(eligible.allowed & (column_counts(members.ratings) > 0))
+        ratings = context.scale.to_unit(select_columns(members.ratings, items))
+
+        def sums(rows: slice) -> Array:
+            weights = nearest(self._similarities(users.take(rows)), context.config.model.neighbours)
+            scores = dense_product(weights, ratings)
+            scores[scores <= 0] = -np.inf
+            return scores
+
+        return eligible.best(items, sums, n, width=len(members))
+
+    def predict(self, users: Users, rows: Array, items: Array) -> Array:
+        return self.sweep(users, rows, items, [self.pool.context.config.model.neighbours])[:, 0]
+
+    def sweep(self, users: Users, rows: Array, items: Array, sizes: Sequence[int]) -> Array:
+        """Pairs × sizes: the predictions for several n at the cost of one."""
+        raters = self.pool.others.centred_by_item
+        deviations = np.full((len(rows), len(sizes)), np.nan)
+        for some, pairs, among in self.pool.in_chunks(users, rows, 0):
+            places, towards = self.pool.places_of(some), self._towards(some)
+            for item, asked in equal_runs(items[pairs]):
+                entries = slice(raters.indptr[item], raters.indptr[item + 1])
+                if len(members := raters.indices[entries]):
+                    similarities = towards(among[asked], item, members)
+                    similarities[places[among[asked], None] == members] = 0
+                    found = mean_deviations(similarities, raters.data[entries], sizes)
+                    deviations[pairs[asked]] = found
+        return row_means(users.ratings)[rows, None] + deviations
+
+    def attribution(self, user: Users, items: Array) -> Array:
+        weights = nearest(self._similarities(user), self.pool.context.config.model.neighbours)
+        return self.pool.attribution(user, items, weights.toarray()[0])
+
+    def clusters(self, users: Users) -> Array | None:
+        return self.cluster_of(users) if self.cluster_of else None
+
+    def _similarities(self, users: Users) -> Array:
+        return without_self(self.similarity(users), self.pool.places_of(users))
+
+    def _towards(self, users: Users) -> Callable[[Array, int, Array], Array]:
+        """The similarity of some of these users to some members, for predicting an item."""
+        if for_item := self.similarity_for:
+            return lambda rows, item, members: for_item(users.take(rows), item, members)
+        similarities = self.similarity(users)
+        return lambda rows, _, members: similarities[np.ix_(rows, members)]

@@ -1,0 +1,1 @@
+"""Runs, gates, retention and sinks."""

@@ -1,0 +1,1 @@
+"""From any fitted model to lists and predictions: filters, fallbacks and reasons."""

@@ -1,0 +1,169 @@
+"""A fitted model with all that it needs to answer, as parcels."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from mcusia_spark import columns as c
+from mcusia_spark.config import Config, ListSettings
+from mcusia_spark.data.blocks import Users
+from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.data.loading import read_dataset
+from mcusia_spark.data.requests import ASKED, EXCLUDED, Rows, listed_items, with_requests
+from mcusia_spark.data.validation_report import ValidationReport
+from mcusia_spark.engine.partitioned import Partitioned
+from mcusia_spark.engine.session import together
+from mcusia_spark.errors import InputError
+from mcusia_spark.io import ids
+from mcusia_spark.io.sources import Source
+from mcusia_spark.io.tables import Table
+from mcusia_spark.linalg.ranking import EMPTY
+from mcusia_spark.linalg.sparse import row_chunks
+from mcusia_spark.models.base import Context, Model, Scorer
+from mcusia_spark.models.demographics import Demographics
+from mcusia_spark.models.registry import MODELS
+from mcusia_spark.recommend.filters import Filters
+from mcusia_spark.recommend.lists import Lister
+from mcusia_spark.recommend.outputs import Lists, OutputSchemas, source_names
+from mcusia_spark.recommend.predictions import predict
+from mcusia_spark.recommend.reasons import reasons
+
+_EVIDENCE_IN_AN_EXPLANATION = 5
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    context: Context
+    training: Dataset
+
+    @staticmethod
+    def fit(data: Dataset, config: Config) -> "Fitted":
+        kind = MODELS[config.model.name]
+        model, demographics = together(
+            lambda: kind.fit(data, config),
+            lambda: Demographics.fit(data, config) if kind.groups_users(config) else None,
+        )
+        kind.check(data, config, described=demographics is not None)
+        return Fitted(model, Context(config, data.catalogue, data.scale, demographics), data)
+
+    @property
+    def config(self) -> Config:
+        return self.context.config
+
+    def for_predictions(self) -> "Fitted":
+        return replace(self, model=self.model.for_predictions(self.context, self.training))
+
+    def current(
+        self, ratings: Source | None, users: Source | None
+    ) -> tuple[Dataset, ValidationReport]:
+        """The ratings to answer from: fresh ones, or else those it was fitted on."""
+        if ratings is None and users is not None:
+            raise InputError("a fresh users table needs fresh ratings beside it")
+        if ratings is None:
+            return self.training, ValidationReport()
+        training = self.training
+        settings = self.config.input
+        if training.schema.implicit:
+            settings = settings.model_copy(update={"implicit": True})
+        data, report = read_dataset(
+            training.blocks.spark, ratings, None, users, settings, remembered=training
+        )
+        label, known = report.tables[0].label, self.context.catalogue.find(data.catalogue.ids) >= 0
+        if data.schema.implicit and not training.schema.implicit:
+            raise InputError(f"{label} has no rating column, but the model was fitted on ratings")
+        if not known.any():
+            raise InputError(f"{label}: none of its item ids is in the model's catalogue")
+        report.inputs["ratings"]["of_items_new_since_fit"] = int(
+            data.catalogue.counts[~known].sum()
+        )
+        return data, report
+
+    def schemas(
+        self, data: Dataset, for_users: Table | None, pairs: Table | None = None
+    ) -> OutputSchemas:
+        naming = [table for table in (for_users, pairs) if table]
+        user_types = [data.schema.user_type, *(table.needed_type(c.USER) for table in naming)]
+        item_types = [
+            self.training.schema.item_type,
+            *([pairs.needed_type(c.ITEM)] if pairs else []),
+        ]
+        return OutputSchemas(ids.widest_type(user_types), ids.widest_type(item_types))
+
+    def scorers(
+        self, data: Dataset, whom: Rows | None = None, **pairs: Rows
+    ) -> Partitioned[tuple[Scorer, Users]]:
+        users = with_requests(data, self.context.catalogue, whom, pairs)
+        return self.model.scorers(self.context, self.training, users)
+
+    def lists(self, data: Dataset, filters: Filters, settings: ListSettings) -> Partitioned[Lists]:
+        context, lister = self.context, self._lister(filters, settings)
+
+        def listed(pair: tuple[Scorer, Users]) -> Iterator[Lists]:
+            scorer, users = pair
+            for rows in row_chunks(len(users), max(lister.length, 64)):
+                some = users if rows == slice(0, len(users)) else users.take(rows)
+                yield Lists(context, scorer, some, lister.lists(scorer, some))
+
+        excluded = {EXCLUDED: filters.exclude_pairs} if filters.exclude_pairs else {}
+        return self.scorers(data, filters.whom, **excluded).flat_map(listed)
+
+    def predictions(self, data: Dataset, pairs: Rows) -> Rows:
+        """Call `for_predictions` first."""
+        context = self.context
+
+        def predicted(pair: tuple[Scorer, Users]) -> pa.Table:
+            scorer, users = pair
+            rows, item_ids = listed_items(users, ASKED)
+            values, origins = predict(
+                context, scorer, users, rows, context.catalogue.find(item_ids)
+            )
+            columns = [users.ids.take(rows), item_ids, values, source_names(context, origins)]
+            return pa.table(columns, [c.USER, c.ITEM, c.PREDICTION, c.SOURCE])
+
+        return self.scorers(data, pairs, **{ASKED: pairs}).map(predicted)
+
+    def explain(self, data: Dataset, user_id: str, item_id: str) -> dict[str, Any]:
+        """The score that a list would give this item, and what contributes most to it."""
+        context, catalogue = self.context, self.context.catalogue
+        (item,) = catalogue.find(pa.array([item_id]))
+        if item < 0:
+            raise InputError(f"item {item_id!r} is not in the catalogue")
+        alone = Filters(allowed=np.arange(len(catalogue)) == item)
+        lister = self._lister(alone, ListSettings(top_n=1, allow_rated=True))
+
+        def explained(pair: tuple[Scorer, Users]) -> Iterator[dict[str, Any]]:
+            scorer, user = pair
+            if not len(user) or (ranked := lister.lists(scorer, user)).items[0, 0] == EMPTY:
+                return
+            (reason,) = reasons(context, scorer, user, ranked, _EVIDENCE_IN_AN_EXPLANATION)
+            given = dict(zip(user.ratings.indices, user.ratings.data.tolist(), strict=True))
+            yield {
+                c.USER: user_id,
+                c.ITEM: item_id,
+                c.TITLE: catalogue.label(item),
+                c.SCORE: float(ranked.scores[0, 0]),
+                c.SOURCE: source_names(context, ranked.origins[0])[0].as_py(),
+                c.REASON: reason.text(context),
+                "user_ratings": len(given),
+                "rated_items": [
+                    {c.ITEM: catalogue.ids[rated].as_py(), c.TITLE: catalogue.label(rated)}
+                    | {c.RATING: given[rated], "contribution": part}
+                    for rated, part in reason.rated
+                ],
+                "attributes": [
+                    {c.ATTRIBUTE: catalogue.attribute_names[attribute], "contribution": part}
+                    for attribute, part in reason.attributes
+                ],
+            }
+
+        whom = Partitioned.of(data.blocks.spark, [pa.table({c.USER: [user_id]})], 1)
+        return self.scorers(data, whom).flat_map(explained).collect()[0]
+
+    def _lister(self, filters: Filters, settings: ListSettings) -> Lister:
+        everything = np.ones(len(self.context.catalogue), bool)
+        allowed = everything if filters.allowed is None else filters.allowed
+        return Lister(self.context, settings, allowed)

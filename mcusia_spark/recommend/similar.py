@@ -1,0 +1,37 @@
+"""Similar users and items of a data set, whatever the model."""
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from mcusia_spark.columns import USER
+from mcusia_spark.config import Config
+from mcusia_spark.data.blocks import Block
+from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.data.requests import with_requests
+from mcusia_spark.io.sources import Source
+from mcusia_spark.linalg.sparse import Array
+from mcusia_spark.recommend.filters import read_filters
+from mcusia_spark.recommend.outputs import OutputSchemas
+from mcusia_spark.recommend.similar_items import similar_items
+from mcusia_spark.recommend.similar_users import most_similar, pearson_by_join, refuse_huge_join
+
+
+def users_like(data: Dataset, for_users: Source | None, config: Config) -> DataFrame:
+    counts, chosen = data.catalogue.counts.astype(float), None
+    schema = OutputSchemas(data.schema.user_type, data.schema.item_type).ratings()
+    pairs = counts @ counts
+    if whom := read_filters(data, data.catalogue, config.input, for_users).whom:
+        named = with_requests(data, data.catalogue, whom, {})
+        pairs = named.map(lambda users: counts[users.ratings.indices].sum()).reduce(np.add)
+        raters = named.map(lambda users: users.table.select([USER]).filter(users.counts > 0))
+        chosen = raters.to_frame(pa.schema([schema.field(USER)]))
+    refuse_huge_join(pairs)
+    ratings = data.blocks.map(Block.rows).to_frame(schema)
+    return most_similar(pearson_by_join(ratings, chosen), config.lists.top_n)
+
+
+def items_like(data: Dataset, items: Array, allowed: Array | None, config: Config) -> pa.Table:
+    allowed = np.ones(len(data.catalogue), bool) if allowed is None else allowed
+    table = similar_items(data, items, allowed, config.lists.top_n, config.seed)
+    return table.cast(OutputSchemas(data.schema.user_type, data.schema.item_type).similar_items())

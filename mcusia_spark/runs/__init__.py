@@ -1,1 +1,0 @@
-"""A run from end to end: writing, gates and publishing."""

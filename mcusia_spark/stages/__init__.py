@@ -1,1 +1,0 @@
-"""Distributed steps that models and commands are built from."""

@@ -1,0 +1,31 @@
+import operator
+
+import pytest
+
+from mcusia_spark import InputError
+from mcusia_spark.engine.failures import without_secrets
+from mcusia_spark.engine.partitioned import Partitioned, task_number
+
+pytestmark = pytest.mark.core
+
+
+def test_groups_arrive_whole_in_order_and_evenly_spread(spark):
+    numbers = Partitioned.of(spark, range(12), 3).map(lambda n: ((n % 4, -n), n))
+    found = Partitioned.grouped([numbers], 4, lambda key, some: [(task_number(), key, list(some))])
+    assert found.collect() == [(key, key, [key + 8, key + 4, key]) for key in range(4)]
+
+
+def test_many_partitions_reduce_in_two_rounds(spark):
+    assert Partitioned.of(spark, range(100), 33).reduce(operator.add) == 4950
+
+
+def test_a_module_that_executors_lack_is_named(spark):
+    with pytest.raises(InputError, match="executors' Python lacks no_such_library"):
+        Partitioned.of(spark, ["no_such_library"], 1).map(__import__).collect()
+
+
+def test_passwords_in_uris_are_hidden():
+    assert (
+        without_secrets("jdbc:x://me:pw@db/a?user=me&password=pw")
+        == "jdbc:x://me:***@db/a?user=me&password=***"
+    )

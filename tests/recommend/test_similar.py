@@ -1,0 +1,53 @@
+from math import sqrt
+
+import pandas as pd
+import pytest
+from chispa import assert_approx_df_equality
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mcusia_spark import InputError, fit, limits
+from mcusia_spark.kernels.similarity import Others, pearson
+from mcusia_spark.recommend.similar_users import pearson_by_join
+from tests.helpers import matrix, ratings
+
+POPULAR = {"model.name": "popular"}
+
+
+def test_similar_users_by_hand(spark, monkeypatch):
+    model = fit(ratings("u,a,5; u,b,3; u,c,1; v,a,5; v,b,2; v,d,5; w,a,1; w,c,3"), config=POPULAR)
+    rows = [("u", "v", 1, 1 / sqrt(5), 2), ("u", "w", 2, -1.0, 2)]
+    schema = "user_id string, similar_user_id string, rank int, similarity double, co_rated long"
+    found = model.similar_users(for_users=pd.DataFrame({"user_id": ["u"]}))
+    expected = spark.createDataFrame(rows, schema)
+    assert_approx_df_equality(found.orderBy("rank"), expected, 1e-9, ignore_nullable=True)
+    monkeypatch.setattr(limits, "JOINED_PAIRS", 10)
+    with pytest.raises(InputError, match="join 18 pairs"):
+        model.similar_users()
+
+
+@settings(max_examples=6)
+@given(
+    st.lists(
+        st.dictionaries(st.integers(0, 5), st.integers(-1, 5), min_size=2), min_size=4, max_size=8
+    )
+)
+def test_the_join_and_the_kernel_agree(spark, users):
+    rated = matrix([[user.get(item) for item in range(6)] for user in users])
+    rows = [(u, i, float(value)) for u, own in enumerate(users) for i, value in own.items()]
+    joined = pearson_by_join(spark.createDataFrame(rows, ["user_id", "item_id", "rating"]))
+    found = {(row.user_id, row.similar_user_id): row.similarity for row in joined.collect()}
+    for u, similarities in enumerate(pearson(rated, Others(rated))):
+        for v in set(range(len(users))) - {u}:
+            assert found.get((u, v), 0) == pytest.approx(similarities[v], abs=1e-5)
+
+
+def test_similar_items_follow_raters_and_place_cold_ones_by_attributes(spark):
+    items = pd.DataFrame({"item_id": list("abcd"), "genres": ["x", "y", "z", "z"]})
+    model = fit(ratings("u,a; u,b; v,a; v,b; w,c"), items, config=POPULAR)
+    found = {
+        row.item_id: (row.similar_item_id, row.similarity)
+        for row in model.similar_items().collect()
+    }
+    shared, alike = pytest.approx(0.95 * 2 / (2 + 2)), pytest.approx(0.05)
+    assert found == {"a": ("b", shared), "b": ("a", shared), "c": ("d", alike), "d": ("c", alike)}
