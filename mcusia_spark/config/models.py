@@ -1,8 +1,9 @@
 """The `[model]` settings."""
 
+import re
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from mcusia_spark.config.section import Listed, Section
 
@@ -15,12 +16,18 @@ View = Literal[
     "neighbours", "closeness", "who-rated", "attributes", "support", "clusters", "demographics"
 ]
 
+_NAMED_HORIZONS = ("auto", "next")
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
+_DURATION = re.compile(r"(?P<amount>[0-9]{1,9}(\.[0-9]+)?) ?(?P<unit>[smhdw])")
+
 
 class ModelSettings(Section):
     """The model. Each setting names the models that use it."""
 
     name: ModelName = "mcusia-plus"
     """Which model to fit."""
+    horizon: str = "auto"
+    """How long the lists will be in use: `auto`, `next` (event), or such as `90m`, `3h`, `7d`."""
     rank: int | None = Field(default=None, ge=1, le=512)
     """`mcusia-plus`, `als`: directions of taste. Unset: 128 and 10."""
     views: Annotated[list[View], Listed] = [view for view in get_args(View) if view != "clusters"]
@@ -55,3 +62,20 @@ class ModelSettings(Section):
     """`als`: fit implicit preferences, with this as Spark's `alpha`. Unset: explicit ratings."""
     prior: float = Field(default=5.0, ge=0)
     """`bias`, `popular`: how many average ratings each user and item starts with."""
+
+    @field_validator("horizon")
+    @classmethod
+    def _check_horizon(cls, horizon: str) -> str:
+        if horizon not in _NAMED_HORIZONS and not _seconds(horizon):
+            raise ValueError("give auto, next, or a positive duration such as 90m, 3h, 7d or 2w")
+        return horizon
+
+    @property
+    def horizon_seconds(self) -> float | None:
+        """None for `auto` and `next`."""
+        return _seconds(self.horizon)
+
+
+def _seconds(duration: str) -> float | None:
+    match = _DURATION.fullmatch(duration)
+    return float(match["amount"]) * _SECONDS_IN[match["unit"]] if match else None
