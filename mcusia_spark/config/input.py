@@ -6,7 +6,9 @@ from pydantic import AfterValidator, Field, model_validator
 
 from mcusia_spark.config.section import Listed, Names, Section
 
-Role = Literal["user_id", "item_id", "rating", "timestamp", "title", "genres"]
+Role = Literal[
+    "user_id", "item_id", "rating", "timestamp", "event", "quantity", "basket_id", "title", "genres"
+]
 
 
 def _known_encoding(name: str) -> str:
@@ -39,6 +41,8 @@ class TableSettings(Section):
     """The column names, in order, of a file that has no header."""
     columns: dict[Role, str] = {}
     """Which column plays which part, as in `{user_id = "customer"}`. `""` means none does."""
+    where: str | None = Field(default=None, min_length=1)
+    """A Spark SQL condition on the source's own columns, as in `Quantity > 0`. Unset: all rows."""
     attributes: Names | None = None
     """Items and users: the attribute columns. Unset: the usual ones for items, all for users."""
     separator: str | None = None
@@ -61,7 +65,11 @@ class InputSettings(Section):
     liked: float | None = None
     """The lowest rating that counts as liked. Unset: three quarters up the scale."""
     implicit: bool = False
-    """Treat every row as a like, whatever other columns there are."""
+    """Read the rows as events, and ignore any rating column."""
+    event_weights: dict[str, Annotated[float, Field(ge=-1e6, le=1e6)]] = {}
+    """What each event type is worth, as in `{view = 1, refund = -8}`, over the built-in weights."""
+    guests: Names = []
+    """User ids that stand for anyone who is not signed in, such as `guest` or `0`."""
     time_format: str | None = None
     """How dates are spelt, as in `%d/%m/%Y`. Unset: epoch numbers and unambiguous dates."""
     ratings: TableSettings = Field(default_factory=TableSettings)

@@ -11,7 +11,7 @@ from mcusia_spark.columns import ATTRIBUTE_MARK, ITEM, TITLE
 from mcusia_spark.errors import InputError
 from mcusia_spark.io import ids
 from mcusia_spark.io.labels import labels
-from mcusia_spark.io.mapping import NO, YES
+from mcusia_spark.io.lookalikes import NO, YES
 from mcusia_spark.io.projection import LIST_MARK
 from mcusia_spark.io.specs import plain
 from mcusia_spark.linalg.sparse import Array, Sparse, binarise, row_lengths
@@ -56,7 +56,7 @@ class Items:
             )
         titles = pa.nulls(len(item_ids), pa.string())
         if TITLE in rows.column_names:
-            titles = least_by_owner(rows[TITLE], owners, len(item_ids))
+            titles = most_frequent_by_owner(rows[TITLE], owners, len(item_ids))
         return Items(item_ids, titles, attributes, distinct.to_pylist())
 
 
@@ -67,6 +67,15 @@ def least_by_owner(cells: pa.ChunkedArray, owners: Array, count: int) -> pa.Arra
     chosen = np.full(count, -1)
     chosen[present] = order[first]
     return ids.combine_chunks(cells).take(pa.array(chosen, mask=chosen < 0))
+
+
+def most_frequent_by_owner(cells: pa.ChunkedArray, owners: Array, count: int) -> pa.Array:
+    """Each owner's most frequent cell, and the least of those that tie; null without any."""
+    filled = pa.table({"owner": owners, "cell": cells}).drop_null()
+    counted = filled.group_by(["owner", "cell"]).aggregate([([], "count_all")])
+    ranked = counted.sort_by([("count_all", "descending"), ("cell", "ascending")])
+    first = pc.index_in(pa.array(np.arange(count, dtype=owners.dtype)), ranked["owner"])
+    return ids.combine_chunks(ranked["cell"].take(first))
 
 
 def _explode(

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -10,13 +9,13 @@ from mcusia_spark.columns import GENRES, ITEM, RANK, RATING, TIME, TITLE, USER
 from mcusia_spark.config import TableSettings
 from mcusia_spark.errors import InputError
 from mcusia_spark.io import specs
+from mcusia_spark.io.numbers import is_number
 from mcusia_spark.io.specs import TableSpec
 
 Row = list[str]
 
 _DELIMITERS = ("::", "\t", ";", ",", "|")
 _HEADER_WITHIN = 50
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)")
 
 
 @dataclass(frozen=True)
@@ -37,10 +36,6 @@ class Dialect:
         return f"text split by {self.delimiter!r}, {'with' if self.above else 'without'} a header"
 
 
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
-
-
 def quotes(delimiter: str) -> bool:
     """Whether quotation marks enclose cells. In `::` files they are part of the text."""
     return delimiter != "::"
@@ -51,12 +46,12 @@ def find_dialect(head: str, kind: TableSpec, settings: TableSettings, label: str
     readings = {mark: _split(head, mark, label) for mark in ([stated] if stated else _DELIMITERS)}
     if not any(readings.values()):
         raise InputError(f"{label} is empty")
-    layout = _with_header(readings, kind, settings)
-    if not layout and not stated and len(kind.ids) > 1 and _most_regular(readings) is None:
+    dialect = _with_header(readings, kind, settings)
+    if not dialect and not stated and len(kind.ids) > 1 and _most_regular(readings) is None:
         readings = {" ": _split(head, " ", label)} | readings
-        layout = _with_header(readings, kind, settings)
-    if layout:
-        return layout
+        dialect = _with_header(readings, kind, settings)
+    if dialect:
+        return dialect
     delimiter = _most_regular(readings) or stated or ","
     rows = readings[delimiter]
     if settings.names:

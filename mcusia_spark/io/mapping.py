@@ -1,112 +1,216 @@
-"""Decide which column of an opened source plays which part."""
+"""Decide which column of an opened source plays which role."""
 
 import re
 from dataclasses import dataclass
 
-from pyspark.sql.types import ArrayType, BinaryType, MapType, StructType
+from pyspark.sql import types as T
 
-from mcusia_spark.columns import GENRES, RANK, RATING, SCORE
-from mcusia_spark.config import TableSettings
+from mcusia_spark.columns import (
+    BASKET,
+    EVENT,
+    GENRES,
+    ITEM,
+    QUANTITY,
+    RANK,
+    RATING,
+    SCORE,
+    TIME,
+    TITLE,
+    USER,
+)
+from mcusia_spark.config import InputSettings, TableSettings
+from mcusia_spark.engine.progress import log
 from mcusia_spark.errors import InputError
-from mcusia_spark.io import specs
-from mcusia_spark.io.dialect import is_number
+from mcusia_spark.io import lookalikes, specs
+from mcusia_spark.io.events import EventWeights
 from mcusia_spark.io.sources import Opened
-from mcusia_spark.io.specs import TableSpec, plain
+from mcusia_spark.io.specs import EVENT_ROLES, TableSpec, plain
+from mcusia_spark.io.times import could_be_times
 
-YES = ("1", "1.0", "true", "yes", "y", "x")
-NO = ("0", "0.0", "false", "no", "n", "")
-_VERDICTS = re.compile(r"(dis)?liked?|(thumbs.?)?(up|down)|good|bad|true|false|yes|no|[*★☆]+")
+_NESTED = T.ArrayType | T.MapType | T.StructType | T.BinaryType
+# A column of one of these names is the event type only if it holds known types.
+_MAYBE_EVENT = re.compile("type|kind|action|activity|interaction|behaviou?r|verb|transactiontype")
+_NAMES_SHOWN = 30
+_NAME_LENGTH = 40
 
 
 @dataclass(frozen=True)
 class ColumnMapping:
     roles: dict[str, int]
     attributes: list[int]
+    unused_event: str | None = None
+    """The column that would make the rows events, had a rating column not been found too."""
 
 
 def map_columns(
-    opened: Opened, kind: TableSpec, settings: TableSettings, implicit: bool, label: str
+    opened: Opened, kind: TableSpec, settings: InputSettings, label: str
 ) -> ColumnMapping:
-    names, section = opened.names, f"input.{kind.name}"
-    stated = dict[str, str](settings.columns.items())
-    if implicit and RATING in kind.roles:
-        stated[RATING] = ""
-
-    def refusal(problem: str, remedy: str) -> InputError:
-        found = ", ".join(repr(name[:40]) for name in names[:30])
-        return InputError(f"{label}: {problem}. Columns found: {found}.\n{remedy}")
-
-    roles = {}
-    for role, claims in specs.candidates(kind, names, stated).items():
-        remedy = f'Name it with {section}.columns.{role} = "..."'
-        if len(claims) > 1:
-            rivals = " and ".join(repr(names[at]) for at in claims)
-            raise refusal(f"{rivals} could each be {role}", remedy)
-        if claims:
-            roles[role] = claims[0]
-        elif kind.ids == (role,) and len(names) == 1 and role not in stated:
-            roles[role] = 0
-        elif role in kind.ids or stated.get(role):
-            order = ", ".join(f'"{name}"' for name in kind.roles)
-            unnamed = f", or if there is no header name all columns: {section}.names = [{order}]"
-            raise refusal(f"no column is {stated.get(role) or role}", remedy + unnamed)
-    for role, at in roles.items():
-        nested = isinstance(
-            given := opened.type_of(at), ArrayType | MapType | StructType | BinaryType
-        )
-        if nested and role != GENRES:
-            raise refusal(
-                f"{names[at]!r} holds {given.simpleString()}", f"A {role} is one plain value"
-            )
-    if len(set(roles.values())) < len(roles):
-        raise refusal("one column is given two parts", f"See {section}.columns")
-
-    spare = [at for at, name in enumerate(names) if at not in roles.values()]
-    if RATING in kind.roles and RATING not in roles and RATING not in stated:
-        for at in spare:
-            if _might_be_rating(names[at], cells_of(opened, at)):
-                raise refusal(
-                    f"no column has a rating's usual name, but {names[at]!r} might be one",
-                    f'Set {section}.columns.rating = "{names[at]}", or input.implicit = true '
-                    "if every row is a like",
-                )
+    mapper = _Mapper(opened, kind, getattr(settings, kind.name), label)
+    if kind.holds_interactions:
+        return mapper.interactions(settings.implicit, EventWeights.of(settings.event_weights))
+    roles = mapper.roles(mapper.claims(mapper.stated))
     if kind is specs.LISTS and not roles.keys() & {RANK, SCORE}:
-        raise refusal("nothing orders the lists", "Add a column named rank or score")
-    if kind not in (specs.ITEMS, specs.USERS):
+        raise mapper.refusal("nothing orders the lists", "Add a column named rank or score")
+    if kind in (specs.ITEMS, specs.USERS):
+        attributes = mapper.attributes(roles)
+        return ColumnMapping({role: at for role, at in roles.items() if role != GENRES}, attributes)
+    return ColumnMapping(roles, [])
+
+
+@dataclass(frozen=True)
+class _Mapper:
+    opened: Opened
+    kind: TableSpec
+    settings: TableSettings
+    label: str
+
+    @property
+    def names(self) -> list[str]:
+        return self.opened.names
+
+    @property
+    def section(self) -> str:
+        return f"input.{self.kind.name}"
+
+    @property
+    def stated(self) -> dict[str, str]:
+        return dict[str, str](self.settings.columns.items())
+
+    def refusal(self, problem: str, remedy: str) -> InputError:
+        found = ", ".join(repr(name[:_NAME_LENGTH]) for name in self.names[:_NAMES_SHOWN])
+        return InputError(f"{self.label}: {problem}. Columns found: {found}.\n{remedy}")
+
+    def spare(self, roles: dict[str, int]) -> list[int]:
+        """The named columns that play no role."""
+        return [
+            at
+            for at, name in enumerate(self.names)
+            if at not in roles.values() and name.strip() and not name.startswith("Unnamed: ")
+        ]
+
+    def claims(self, stated: dict[str, str]) -> dict[str, list[int]]:
+        """The columns that could play each role, by their names and, for times, their cells."""
+        names = list(self.names)
+        while True:
+            claims = specs.candidates(self.kind, names, stated)
+            guessed = [] if TIME in stated else claims.get(TIME, [])
+            wrong = [at for at in guessed if not could_be_times(self.opened.first_cells(at))]
+            if not wrong:
+                return claims
+            for at in wrong:
+                log.warning("%s: %r holds no dates, and is ignored", self.label, names[at])
+                names[at] = ""
+
+    def roles(self, claims: dict[str, list[int]]) -> dict[str, int]:
+        roles = {}
+        for role, columns in claims.items():
+            remedy = f'Name it with {self.section}.columns.{role} = "..."'
+            if len(columns) > 1:
+                both = " and ".join(repr(self.names[at]) for at in columns)
+                raise self.refusal(f"{both} could each be {role}", remedy)
+            if columns:
+                roles[role] = columns[0]
+            elif self.kind.ids == (role,) and len(self.names) == 1 and role not in self.stated:
+                roles[role] = 0
+            elif role in self.kind.ids or self.stated.get(role):
+                usual = [name for name in self.kind.roles if name not in EVENT_ROLES][:4]
+                order = ", ".join(f'"{name}"' for name in usual)
+                remedy += f", or if there is no header name all columns: {self.section}.names = "
+                raise self.refusal(
+                    f"no column is {self.stated.get(role) or role}", f"{remedy}[{order}]"
+                )
+        for role, at in roles.items():
+            if role != GENRES and isinstance(given := self.opened.type_of(at), _NESTED):
+                problem = f"{self.names[at]!r} holds {given.simpleString()}"
+                raise self.refusal(problem, f"A {role} is one plain value")
+        if len(set(roles.values())) < len(roles):
+            raise self.refusal("one column is given two roles", f"See {self.section}.columns")
+        return roles
+
+    def interactions(self, implicit: bool, weights: EventWeights) -> ColumnMapping:
+        """A table of ratings if it has a rating column, and otherwise one of events."""
+        claims = self.claims(self.stated)
+        has_ratings = bool(claims[RATING])
+        if EVENT not in self.stated and not claims[EVENT]:
+            claims[EVENT] = [
+                at
+                for at, name in enumerate(self.names)
+                if _MAYBE_EVENT.fullmatch(plain(name))
+                and name not in self.stated.values()
+                and lookalikes.might_be_events(self.opened.first_cells(at), weights)
+            ]
+        if has_ratings and not implicit:
+            return self._ratings(claims)
+
+        del claims[RATING]
+        shop_export = bool(claims[QUANTITY] or claims[BASKET])
+        for role in (BASKET, TITLE):
+            if role not in self.stated:
+                flat = [
+                    at for at in claims[role] if not isinstance(self.opened.type_of(at), _NESTED)
+                ]
+                claims[role] = flat[:1]
+        if TITLE not in self.stated and claims[TITLE]:
+            # Beside a rating a title may be a review's. Only shops call a title a description.
+            described = plain(self.names[claims[TITLE][0]]).endswith("description")
+            if has_ratings or (described and not shop_export):
+                claims[TITLE] = []
+        roles = self.roles(claims)
+        if not implicit and RATING not in self.stated and not roles.keys() & {EVENT, QUANTITY}:
+            self._ask_about_ratings(roles)
+        if EVENT not in roles and EVENT not in self.stated and not implicit:
+            self._ask_about_events(roles, weights)
         return ColumnMapping(roles, [])
 
-    by_name = {plain(name): at for at, name in enumerate(names)}
-    for name in (settings.attributes or []) + settings.categorical:
-        if plain(name) not in by_name:
-            raise refusal(f"no column is {name}", f"See {section}.attributes and .categorical")
-    spare = [at for at in spare if names[at].strip() and not names[at].startswith("Unnamed: ")]
-    genres = [roles.pop(GENRES)] if GENRES in roles else []
-    if settings.attributes is not None:
-        chosen = [by_name[plain(name)] for name in settings.attributes]
-        chosen += genres if GENRES in stated else []
-    elif kind is specs.USERS:
-        chosen = spare
-    else:
-        chosen = genres + [at for at in spare if specs.USUAL_ATTRIBUTES.fullmatch(plain(names[at]))]
-        chosen = chosen or [at for at in spare if _are_flags(cells_of(opened, at))]
-    attributes = sorted(set(chosen), key=lambda at: plain(names[at]))
-    if len({plain(names[at]) for at in attributes}) < len(attributes):
-        raise refusal("two attribute columns have the same name", "Rename one of them")
-    return ColumnMapping(roles, attributes)
+    def _ratings(self, claims: dict[str, list[int]]) -> ColumnMapping:
+        for role in (*EVENT_ROLES, TITLE):
+            if self.stated.get(role):
+                raise self.refusal(
+                    f"{self.section}.columns.{role} applies only to a table without ratings",
+                    "Set input.implicit = true to read the rows as events",
+                )
+        roles = self.roles({role: claims[role] for role in (USER, ITEM, RATING, TIME)})
+        events = [] if RATING in self.stated else claims[EVENT] + claims[QUANTITY]
+        return ColumnMapping(roles, [], self.names[events[0]] if events else None)
 
+    def _ask_about_ratings(self, roles: dict[str, int]) -> None:
+        for at in self.spare(roles):
+            name = self.names[at]
+            if lookalikes.might_be_ratings(name, self.opened.first_cells(at)):
+                raise self.refusal(
+                    f"no column has a rating's usual name, but {name!r} might be one",
+                    f'Set {self.section}.columns.rating = "{name}", or input.implicit = true '
+                    "if every row is a like",
+                )
 
-def cells_of(opened: Opened, at: int) -> list[str]:
-    """The filled cells of one column in the first rows."""
-    return [row[at] for row in opened.head() if len(row) > at and row[at]]
+    def _ask_about_events(self, roles: dict[str, int], weights: EventWeights) -> None:
+        for at in self.spare(roles):
+            name = self.names[at]
+            if lookalikes.might_be_events(self.opened.first_cells(at), weights):
+                raise self.refusal(
+                    f"no column has an event type's usual name, but {name!r} might be one",
+                    f'Set {self.section}.columns.event = "{name}", or to "" if it is not',
+                )
 
-
-def _might_be_rating(name: str, cells: list[str]) -> bool:
-    if re.search(r"(^|[\W_])(?i:id|index)$|[a-z]I[dD]$|^$|^Unnamed: ", name.strip()):
-        return False
-    graded = [cell for cell in cells if (cell[0].isdigit() and len(cell) < 8) or is_number(cell)]
-    verdicts = [cell for cell in cells if _VERDICTS.fullmatch(cell.casefold())]
-    return not cells or 2 * max(len(graded), len(verdicts)) > len(cells)
-
-
-def _are_flags(cells: list[str]) -> bool:
-    return bool(cells) and all(cell.casefold() in YES + NO for cell in cells)
+    def attributes(self, roles: dict[str, int]) -> list[int]:
+        by_name = {plain(name): at for at, name in enumerate(self.names)}
+        for name in (self.settings.attributes or []) + self.settings.categorical:
+            if plain(name) not in by_name:
+                remedy = f"See {self.section}.attributes and .categorical"
+                raise self.refusal(f"no column is {name}", remedy)
+        spare = self.spare(roles)
+        genres = [roles[GENRES]] if GENRES in roles else []
+        if self.settings.attributes is not None:
+            chosen = [by_name[plain(name)] for name in self.settings.attributes]
+            chosen += genres if GENRES in self.stated else []
+        elif self.kind is specs.USERS:
+            chosen = spare
+        else:
+            usual = [at for at in spare if specs.is_item_attribute(self.names[at])]
+            chosen = genres + usual or [
+                at for at in spare if lookalikes.are_flags(self.opened.first_cells(at))
+            ]
+        attributes = sorted(set(chosen), key=lambda at: plain(self.names[at]))
+        if len({plain(self.names[at]) for at in attributes}) < len(attributes):
+            raise self.refusal("two attribute columns have the same name", "Rename one of them")
+        return attributes

@@ -1,10 +1,18 @@
 """Numbers as people write them."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mcusia_spark.linalg.sparse import Array
+
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)")
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
 
 
 def numbers_from_text(cells: pa.Array) -> Array:

@@ -1,7 +1,8 @@
-"""The Spark expressions that hand a table's columns to the tasks that clean them."""
+"""The Spark expressions that hand a table's columns to the tasks that validate them."""
 
 import operator
 import re
+from dataclasses import replace
 from functools import reduce
 
 import pyarrow as pa
@@ -9,96 +10,133 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from mcusia_spark.columns import ATTRIBUTE_MARK, ITEM, RANK, RATING, SCORE, TIME, USER
+from mcusia_spark.columns import (
+    ATTRIBUTE_MARK,
+    BASKET,
+    EVENT,
+    ITEM,
+    QUANTITY,
+    RANK,
+    RATING,
+    SCORE,
+    TIME,
+    USER,
+)
 from mcusia_spark.engine.partitioned import Partitioned
-from mcusia_spark.io.dialect import Dialect, is_number
+from mcusia_spark.io.counts import RowStatus
+from mcusia_spark.io.dialect import Dialect
 from mcusia_spark.io.mapping import ColumnMapping
-from mcusia_spark.io.sources import MISFIT, Opened
+from mcusia_spark.io.numbers import is_number
+from mcusia_spark.io.sources import MALFORMED, Opened
 from mcusia_spark.io.specs import plain
-from mcusia_spark.io.validation import FATE, RowStatus
+from mcusia_spark.io.validation import STATUS
 
 LIST_MARK = "\x1f"
 """Ends each element of an array column once it is text."""
 
 
+def with_status(opened: Opened, mapping: ColumnMapping) -> Opened:
+    """For a text source, add what Spark can tell of each row: a header, a malformed line."""
+    if MALFORMED not in opened.frame.columns:
+        return opened
+    status = F.when(F.col(MALFORMED).isNotNull(), RowStatus.MALFORMED.value)
+    if opened.dialect:
+        status = _status_of_line(opened, opened.dialect, mapping)
+    status = status.otherwise(RowStatus.USED.value).cast(T.ByteType())
+    return replace(opened, frame=opened.frame.withColumn(STATUS, status))
+
+
 def raw_rows(
-    opened: Opened, meaning: ColumnMapping, whole_lines: bool = False
+    opened: Opened, mapping: ColumnMapping, whole_lines: bool = False
 ) -> Partitioned[pa.Table]:
-    """A column for each role and attribute, and what Spark could tell of each row's fate."""
-    columns = [_simplified(opened, role, at).alias(role) for role, at in meaning.roles.items()]
-    for at in meaning.attributes:
-        columns.append(_as_text(opened, at).alias(ATTRIBUTE_MARK + opened.names[at].strip()))
-    cells, texts = [name for name in opened.frame.columns if name != MISFIT], []
-    if MISFIT in opened.frame.columns:
-        fate = F.when(F.col(MISFIT).isNotNull(), RowStatus.MISFIT.value)
-        if opened.layout:
-            fate = _fate_of_line(opened.layout, meaning, cells)
-        columns.append(fate.otherwise(RowStatus.USED.value).cast(T.ByteType()).alias(FATE))
-        texts.append(F.col(MISFIT))
+    """A column for each role and attribute, and any status and malformed line."""
+    present = opened.frame.columns
+    columns = [_simplified(opened, role, at).alias(role) for role, at in mapping.roles.items()]
+    for at in mapping.attributes:
+        text = _as_text(opened.cell(at), opened.type_of(at))
+        columns.append(text.alias(ATTRIBUTE_MARK + opened.names[at].strip()))
+    if STATUS in present:
+        columns.append(F.col(STATUS))
+    lines = [F.col(MALFORMED)] if MALFORMED in present else []
     if whole_lines:
-        filled = (F.coalesce(F.col(cell).cast("string"), F.lit("")) for cell in cells)
-        texts.append(F.concat_ws(opened.layout.delimiter if opened.layout else ",", *filled))
-    if texts:
-        columns.append(F.coalesce(*texts).alias(MISFIT))
+        cells = (F.col(name).cast("string") for name in present if name not in (MALFORMED, STATUS))
+        delimiter = opened.dialect.delimiter if opened.dialect else ","
+        lines.append(F.concat_ws(delimiter, *(F.coalesce(cell, F.lit("")) for cell in cells)))
+    if lines:
+        columns.append(F.coalesce(*lines).alias(MALFORMED))
     return Partitioned.of_rows(opened.frame.select(*columns))
 
 
 def _simplified(opened: Opened, role: str, at: int) -> Column:
-    """The column as an integer, a float or text, which is all that tasks need to know."""
-    column, given = F.col(f"c{at}"), opened.type_of(at)
+    """The column as an integer, a float, a time or text, which is all that tasks need to know."""
+    column = opened.cell(at)
+    given = opened.type_of(at)
+    # Any cast of these would bring in the session's time zone.
     if role == TIME and isinstance(given, T.DateType | T.TimestampType | T.TimestampNTZType):
-        return column.cast("timestamp").cast("double")
-    if role in (USER, ITEM) and isinstance(given, T.DecimalType):
-        return F.regexp_replace(column.cast("string"), r"\.0*$", "")
+        return column
+    if role in (USER, ITEM, BASKET, EVENT) and isinstance(given, T.DecimalType):
+        whole = column.cast(T.DecimalType(38, 0))
+        return F.when(column == whole, whole.cast("string")).otherwise(column.cast("string"))
     if role in (USER, ITEM) and isinstance(given, T.NumericType):
         return column
     numeric = isinstance(given, T.NumericType | T.BooleanType)
-    return column.cast("double" if numeric and role in (RATING, TIME, RANK, SCORE) else "string")
+    amount = role in (RATING, TIME, QUANTITY, RANK, SCORE)
+    return column.cast("double" if numeric and amount else "string")
 
 
-def _as_text(opened: Opened, at: int) -> Column:
-    column = F.col(f"c{at}")
-    if not isinstance(opened.type_of(at), T.ArrayType):
+def _as_text(column: Column, given: T.DataType) -> Column:
+    """An attribute's cell. Of an array, a map or an object, all the values that it holds."""
+    if isinstance(given, T.MapType):
+        return _as_text(F.map_values(column), T.ArrayType(given.valueType))
+    if isinstance(given, T.StructType):
+        values = F.array(*(_as_text(column[field.name], field.dataType) for field in given))
+    elif isinstance(given, T.ArrayType):
+        values = F.transform(column, lambda element: _as_text(element, given.elementType))
+    else:
         return column.cast("string")
-    joined = F.array_join(column.cast(T.ArrayType(T.StringType())), LIST_MARK, "")
-    return F.concat(joined, F.lit(LIST_MARK))
+    return F.concat(F.array_join(values, LIST_MARK, ""), F.lit(LIST_MARK))
 
 
-def _fate_of_line(layout: Dialect, meaning: ColumnMapping, cells: list[str]) -> Column:
+def _status_of_line(opened: Opened, dialect: Dialect, mapping: ColumnMapping) -> Column:
     """What can only be told from a whole line of delimited text.
 
     Using every cell also stops Spark from pruning columns, after which it would not count them.
     """
+    named = len(dialect.names)
+    cells = [opened.cell(at) for at in range(dialect.width)]
     line = F.concat_ws(LIST_MARK, *cells)
-    above = [LIST_MARK.join(filter(None, row[: layout.width])) for row in layout.above]
-    mark, named = re.escape(layout.delimiter), len(layout.names)
-    padded = f"^(?:(?:(?!{mark}).)*{mark}){{{named - 1}}}(?:(?!{mark}).)*(?:{mark}|\\s)*$"
-    misfit = F.col(MISFIT).isNotNull() & ~F.col(MISFIT).rlike(padded)
-    for extra in cells[named:]:
-        misfit |= F.col(extra).isNotNull()
+    above = [LIST_MARK.join(filter(None, row[: dialect.width])) for row in dialect.above]
     headers = [bom + text for text in above for bom in ("", "\ufeff")]
-    fate = F.when(
+    status = F.when(
         line.isin("", *headers),
         F.when(line == "", RowStatus.BLANK.value).otherwise(RowStatus.HEADER.value),
     )
     if named > 1:
-        swallowed = line.contains("\n") & line.rlike(_row_after_a_break(layout, meaning))
-        fate = fate.when(swallowed, RowStatus.OPEN_QUOTE.value)
-    if layout.above:
-        words = [name for name in layout.names if not is_number(name)]
+        swallowed = line.contains("\n") & line.rlike(_row_after_a_break(dialect, mapping))
+        status = status.when(swallowed, RowStatus.OPEN_QUOTE.value)
+    if dialect.above:
+        words = [name for name in dialect.names if not is_number(name)]
         names = {form for name in words for form in (name, name.lower(), plain(name))}
-        id_cells = [F.col(f"c{at}") for role, at in meaning.roles.items() if role in (USER, ITEM)]
+        id_cells = [opened.cell(at) for role, at in mapping.roles.items() if role in (USER, ITEM)]
         all_names = reduce(operator.and_, (cell.isin(*names) for cell in id_cells))
-        fate = fate.when(all_names, RowStatus.OTHER_HEADER.value)
-    return fate.when(misfit, RowStatus.MISFIT.value)
+        status = status.when(all_names, RowStatus.OTHER_HEADER.value)
+
+    mark = re.escape(dialect.delimiter)
+    cell = f"(?:(?!{mark}).)*"
+    trailing_delimiters = f"^(?:{cell}{mark}){{{named - 1}}}{cell}(?:{mark}|\\s)*$"
+    malformed = F.col(MALFORMED).isNotNull() & ~F.col(MALFORMED).rlike(trailing_delimiters)
+    for extra in cells[named:]:
+        malformed |= extra.isNotNull()
+    return status.when(malformed, RowStatus.MALFORMED.value)
 
 
-def _row_after_a_break(layout: Dialect, meaning: ColumnMapping) -> str:
+def _row_after_a_break(dialect: Dialect, mapping: ColumnMapping) -> str:
     """A pattern for a line that looks like a row of this table, and not like prose."""
-    mark = re.escape(layout.delimiter)
+    mark = re.escape(dialect.delimiter)
     word = f"(?:(?!{mark})\\S)+"
     shapes = {USER: word, ITEM: word, RATING: r"[-\d.,]+"}
-    cells = [f"(?:(?!{mark}).)*"] * len(layout.names)
-    for role, at in meaning.roles.items():
-        cells[at] = shapes.get(role, cells[at])
+    cells = [f"(?:(?!{mark}).)*"] * len(dialect.names)
+    for role, at in mapping.roles.items():
+        if at < len(cells):
+            cells[at] = shapes.get(role, cells[at])
     return "\\n" + f"{mark}(?! )".join(cells)

@@ -25,7 +25,7 @@ from mcusia_spark.io.dialect import Dialect, find_dialect, quotes
 from mcusia_spark.io.specs import TableSpec
 
 Source: TypeAlias = str | Path | DataFrame | pd.DataFrame
-MISFIT = "_corrupt_record"
+MALFORMED = "_corrupt_record"
 """Spark's column for the text of a row that does not fit the table."""
 
 _HEAD_ROWS = 1_000
@@ -39,16 +39,27 @@ _BY_START = {b"PAR1": "parquet", b"ORC\x00": "orc", b"ORC\x11": "orc", b"Obj\x01
 class Opened:
     format: str
     frame: DataFrame
-    """Columns `c0`, `c1` and so on, and perhaps `MISFIT`."""
+    """Columns `c0`, `c1` and so on, and perhaps `MALFORMED`."""
     names: list[str]
     head: Callable[[], list[list[str]]]
     """The first rows, as text."""
     count: Callable[[], tuple[int, int]]
     """About how many rows there are, and how many empty lines Spark passes over."""
-    layout: Dialect | None = None
+    dialect: Dialect | None = None
+
+    def cell(self, at: int) -> Column:
+        return F.col(cell_name(at))
+
+    def first_cells(self, at: int) -> list[str]:
+        """The filled cells of one column in the first rows."""
+        return [row[at] for row in self.head() if len(row) > at and row[at]]
 
     def type_of(self, at: int) -> T.DataType:
-        return self.frame.schema[f"c{at}"].dataType
+        return self.frame.schema[cell_name(at)].dataType
+
+
+def cell_name(at: int) -> str:
+    return f"_cell{at}"
 
 
 def label_of(source: Source, kind: TableSpec) -> str:
@@ -91,8 +102,8 @@ def open_source(
         if charset != "utf-8":
             reader.options(encoding=charset, lineSep="\n")
         return _typed("json", reader.json(path, multiLine=spread))
-    layout = find_dialect(head, kind, settings, label)
-    return _delimited(spark, path, head, layout, settings, charset)
+    dialect = find_dialect(head, kind, settings, label)
+    return _delimited(spark, path, head, dialect, settings, charset)
 
 
 def _format_by_name(spark: SparkSession, path: str, label: str) -> str:
@@ -146,7 +157,7 @@ def _delimited(
     spark: SparkSession,
     path: str,
     head: str,
-    layout: Dialect,
+    dialect: Dialect,
     settings: TableSettings,
     charset: str,
 ) -> Opened:
@@ -154,22 +165,22 @@ def _delimited(
     multiline = settings.multiline
     if multiline is None:
         # Quoted prose may break a line anywhere below the head. Ids, numbers and dates never do.
-        prose = any(re.search(r"[^\W\d]\W*\s", cell) for row in layout.rows for cell in row)
-        multiline = wide or (quotes(layout.delimiter) and prose)
-    names = [f"c{at}" for at in range(layout.width)] + [MISFIT]
+        prose = any(re.search(r"[^\W\d]\W*\s", cell) for row in dialect.rows for cell in row)
+        multiline = wide or (quotes(dialect.delimiter) and prose)
+    names = [cell_name(at) for at in range(dialect.width)] + [MALFORMED]
     reader = spark.read.schema(
         T.StructType([T.StructField(name, T.StringType()) for name in names])
     )
     reader.options(
-        sep=layout.delimiter.replace("\\", "\\\\"),
-        quote='"' if quotes(layout.delimiter) else "",
+        sep=dialect.delimiter.replace("\\", "\\\\"),
+        quote='"' if quotes(dialect.delimiter) else "",
         escape='"',
         encoding=charset,
         multiLine=multiline,
         ignoreLeadingWhiteSpace=True,
         ignoreTrailingWhiteSpace=True,
         mode="PERMISSIVE",
-        columnNameOfCorruptRecord=MISFIT,
+        columnNameOfCorruptRecord=MALFORMED,
     )
     if multiline:
         reader.option("lineSep", "\n" if "\n" in head else "\r")
@@ -178,19 +189,19 @@ def _delimited(
     def count() -> tuple[int, int]:
         empty: Column = F.length(F.trim("value")) == 0
         lines, blank = spark.read.text(path).select(F.count("*"), F.count_if(empty)).collect()[0]
-        return (lines // 2, 0) if wide else (lines - blank - len(layout.above), blank)
+        return (lines // 2, 0) if wide else (lines - blank - len(dialect.above), blank)
 
-    return Opened(str(layout), frame, layout.names, lambda: layout.rows, count, layout)
+    return Opened(str(dialect), frame, dialect.names, lambda: dialect.rows, count, dialect)
 
 
 def _typed(form: str, frame: DataFrame) -> Opened:
-    names = [name for name in frame.columns if name != MISFIT]
-    renamed = iter(f"c{at}" for at in range(len(names)))
-    frame = frame.toDF(*(name if name == MISFIT else next(renamed) for name in frame.columns))
+    names = [name for name in frame.columns if name != MALFORMED]
+    renamed = iter(cell_name(at) for at in range(len(names)))
+    frame = frame.toDF(*(name if name == MALFORMED else next(renamed) for name in frame.columns))
 
     @cache
     def head() -> list[list[str]]:
-        cells = frame.select(*(F.col(f"c{at}").cast("string") for at in range(len(names))))
+        cells = frame.select(*(F.col(cell_name(at)).cast("string") for at in range(len(names))))
         return [[(cell or "").strip() for cell in row] for row in cells.take(_HEAD_ROWS)]
 
     return Opened(form, frame, names, head, lambda: (frame.count(), 0))
@@ -202,7 +213,7 @@ def _from_pandas(spark: SparkSession, frame: pd.DataFrame, kind: TableSpec) -> O
     if not len(frame.columns):
         raise InputError(f"{label_of(frame, kind)} has no columns")
     columns = [_from_series(series) for _, series in frame.items()]
-    table = pa.table(columns, names=[f"c{at}" for at in range(len(columns))])
+    table = pa.table(columns, names=[cell_name(at) for at in range(len(columns))])
     chunks = [pa.Table.from_batches([batch]) for batch in table.to_batches(1 << 18)]
     compact = [chunk.take(pa.array(range(len(chunk)), pa.int32())) for chunk in chunks]
     rows = Partitioned.of(spark, compact, cores(spark)).to_frame(table.schema)

@@ -9,29 +9,27 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 from pyspark.sql import types as T
 
-from mcusia_spark.columns import TIME
+from mcusia_spark.columns import EVENT, RATING, TIME, WEIGHT
 from mcusia_spark.config import InputSettings, TableSettings
 from mcusia_spark.engine.failures import explained_failures
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.engine.progress import log
 from mcusia_spark.errors import InputError
 from mcusia_spark.io import ids
-from mcusia_spark.io.mapping import ColumnMapping, cells_of, map_columns
-from mcusia_spark.io.projection import raw_rows
+from mcusia_spark.io.counts import FAULTS, NEVER_SKIPPED, RowCounts, RowStatus
+from mcusia_spark.io.events import EventWeights, line_to_paste
+from mcusia_spark.io.mapping import ColumnMapping, map_columns
+from mcusia_spark.io.projection import raw_rows, with_status
 from mcusia_spark.io.sources import Opened, Source, label_of, open_source
 from mcusia_spark.io.specs import TableSpec
 from mcusia_spark.io.times import ISO, find_time_format
-from mcusia_spark.io.validation import (
-    FAULTS,
-    NEVER_SKIPPED,
-    RowCounts,
-    RowStatus,
-    RowValidator,
-    row_texts,
-)
+from mcusia_spark.io.validation import RowValidator, row_texts
+from mcusia_spark.io.where import apply_where
 
 SET_ASIDE = pa.schema([("table", pa.string()), ("problem", pa.string()), ("row", pa.string())])
 _INTEGERS = {"tinyint": "int8", "smallint": "int16", "int": "int32"}
+# Beside an event column, more empty ratings than this are events that would be lost, not gaps.
+_MOST_UNRATED_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -39,12 +37,15 @@ class Table:
     kind: TableSpec
     label: str
     opened: Opened
-    meaning: ColumnMapping
-    cleaner: RowValidator
+    mapping: ColumnMapping
+    validator: RowValidator
+    stated_weights: dict[str, float]
     skips_bad_rows: bool
     size: int
     """About how many rows there are."""
     empty_lines: int
+    filtered: int
+    """The rows that `where` dropped."""
     tally: RowCounts | None = None
     """What became of the rows, once a pass over them has been made."""
     unmatched: int | None = None
@@ -58,58 +59,66 @@ class Table:
         label = label_of(source, kind)
         with explained_failures(reading=label):
             opened = open_source(spark, source, kind, own, own.encoding or settings.encoding)
-            meaning = map_columns(opened, kind, own, settings.implicit, label)
-            at, time_format = meaning.roles.get(TIME), settings.time_format or ISO
-            if at is not None and not settings.time_format and opened.type_of(at) == T.StringType():
-                time_format = find_time_format(cells_of(opened, at), label)
+            mapping = map_columns(opened, kind, settings, label)
+            opened = with_status(opened, mapping)
             size, empty_lines = opened.count()
-        if not size and not opened.layout and not kind.may_be_empty:
-            raise InputError(f"{label} has no rows of data")
-        if opened.layout and not opened.layout.above and not own.names:
+            if not size and not opened.dialect and not kind.may_be_empty:
+                raise InputError(f"{label} has no rows of data")
+            filtered = 0
+            if own.where:
+                result = apply_where(opened, own.where, f"input.{kind.name}.where")
+                opened = result.opened
+                size = result.kept
+                filtered = result.dropped
+            validator = _validator(opened, kind, mapping, settings, label)
+        if opened.dialect and not opened.dialect.above and not own.names:
             log.warning("%s has no header, and is read as %s", label, ", ".join(opened.names))
-        cleaner = RowValidator(opened.layout is not None, settings.scale, time_format)
-        skips = settings.bad_rows == "skip"
-        return Table(kind, label, opened, meaning, cleaner, skips, size, empty_lines)
+        return Table(
+            kind,
+            label,
+            opened,
+            mapping,
+            validator,
+            settings.event_weights,
+            skips_bad_rows=settings.bad_rows == "skip",
+            size=size,
+            empty_lines=empty_lines,
+            filtered=filtered,
+        )
 
     def rows(self) -> Partitioned[tuple[pa.Table, RowCounts]]:
-        return raw_rows(self.opened, self.meaning).map(self.cleaner.clean)
+        """The usable rows, with a column for each role and attribute. A guest's user is null."""
+        return raw_rows(self.opened, self.mapping).map(self.validator.clean)
 
-    def checked(self, tally: RowCounts | None = None) -> "Table":
-        """This table with the tally of a pass over it, or the error that the tally calls for."""
-        if tally is None:
-            tally = self.rows().map(operator.itemgetter(1)).reduce(operator.add, RowCounts())
-        faults = {fate: count for fate, count in sorted(tally.fates.items()) if fate in FAULTS}
-        skippable = not faults.keys() & set(NEVER_SKIPPED)
-        if faults and not (self.skips_bad_rows and skippable and tally.fates[RowStatus.USED]):
-            lines = [f"{self.label}: {_rows(sum(faults.values()))} cannot be used."]
-            for fate, count in faults.items():
-                lines.append(f"{_rows(count)} with {FAULTS[fate]}:")
-                lines += [f"    {example!r}" for example in tally.examples[fate]]
-            if skippable and not self.skips_bad_rows:
-                lines.append('Mend them, or set them aside with input.bad_rows = "skip".')
-            raise InputError("\n".join(lines))
-        if not tally.fates[RowStatus.USED] and not self.kind.may_be_empty:
-            only = " with a rating" if tally.fates[RowStatus.NO_RATING] else " of data"
-            raise InputError(f"{self.label} has no rows{only}")
-        return replace(self, tally=tally)
+    def checked(self, counts: RowCounts | None = None) -> "Table":
+        """This table with the counts of a pass over it, or the error that they call for."""
+        counts = counts or self.tally
+        if counts is None:
+            counts = self.rows().map(operator.itemgetter(1)).reduce(operator.add, RowCounts())
+        table = replace(self, tally=counts)
+        table._refuse_unknown_events(counts)
+        table._refuse_lost_events()
+        table._refuse_bad_rows(counts)
+        table._refuse_no_rows()
+        return table
 
     def collect(self, most_rows: int) -> tuple["Table", pa.Table | None]:
         """All rows on the driver, for tables of the catalogue's size."""
         if self.size > most_rows:
             raise InputError(f"{self.label} has {self.size:,} rows; the limit is {most_rows:,}")
         parts = self.rows().collect()
-        table = self.checked(sum((tally for _, tally in parts), RowCounts()))
+        table = self.checked(sum((counts for _, counts in parts), RowCounts()))
         return table, pa.concat_tables([rows for rows, _ in parts]) if parts else None
 
-    def count(self, *fates: RowStatus) -> int:
-        return sum(self.tally.fates[fate] for fate in fates) if self.tally else 0
+    def count(self, *statuses: RowStatus) -> int:
+        return sum(self.tally.statuses[status] for status in statuses) if self.tally else 0
 
     def has(self, role: str) -> bool:
-        return role in self.meaning.roles
+        return (EVENT if role == WEIGHT else role) in self.mapping.roles
 
     @property
     def attribute_names(self) -> list[str]:
-        return [self.opened.names[at].strip() for at in self.meaning.attributes]
+        return [self.opened.names[at].strip() for at in self.mapping.attributes]
 
     def needed_type(self, role: str) -> str:
         """The narrowest type that holds this table's ids."""
@@ -117,45 +126,124 @@ class Table:
 
     def given_type(self, role: str) -> str:
         """The type in which this table's ids came."""
-        given = self.opened.type_of(self.meaning.roles[role])
+        given = self.opened.type_of(self.mapping.roles[role])
         numeric = _INTEGERS.get(given.simpleString(), "int64")
         declared = numeric if isinstance(given, T.NumericType) else "string"
         return ids.widest_type([declared, self.needed_type(role)])
 
     def account(self, merged: int = 0) -> dict[str, Any]:
         """What was understood, and what became of each row."""
-        names, roles = self.opened.names, self.meaning.roles
-        taken = {*roles.values(), *self.meaning.attributes}
-        fates = {
+        names = self.opened.names
+        taken = {*self.mapping.roles.values(), *self.mapping.attributes}
+        rows = {
             "used": self.count(RowStatus.USED) - merged,
             "merged": merged,
+            "guests": self.count(RowStatus.GUEST),
+            "filtered": self.filtered,
             "blank": self.count(RowStatus.BLANK) + self.empty_lines,
             "without_rating": self.count(RowStatus.NO_RATING),
+            "without_signal": self.count(RowStatus.NO_SIGNAL),
             "set_aside": self.count(*FAULTS),
         }
-        return {
+        account = {
             "source": self.label,
             "format": self.opened.format,
-            "columns": {role: names[at] for role, at in roles.items()},
+            "columns": {role: names[at] for role, at in self.mapping.roles.items()},
             "attributes": self.attribute_names,
             "ignored": [name for at, name in enumerate(names) if at not in taken],
-            "rows": sum(fates.values()),
-            **fates,
-            **({} if self.unmatched is None else {"unmatched": self.unmatched}),
+            "rows": sum(rows.values()),
+            **rows,
         }
+        if self.tally and self.kind.holds_interactions:
+            by_count = sorted(self.tally.event_types.items(), key=lambda pair: (-pair[1], pair[0]))
+            account["event_types"] = dict(by_count)
+        if self.unmatched is not None:
+            account["unmatched"] = self.unmatched
+        return account
 
     def set_aside(self) -> Partitioned[pa.Table]:
         """The bad rows, whole, each with its problem."""
-        cleaner, name = self.cleaner, self.kind.name
+        validator = self.validator
+        name = self.kind.name
 
         def bad_rows(raw: pa.Table) -> pa.Table:
-            _, fates = cleaner.judge(raw)
-            bad = np.isin(fates, list(FAULTS))
-            problems = [FAULTS[fate] for fate in fates[bad]]
+            _, statuses = validator.validate(raw)
+            bad = np.isin(statuses, list(FAULTS))
+            problems = [FAULTS[status] for status in statuses[bad]]
             columns = [[name] * len(problems), problems, row_texts(raw.filter(bad))]
             return pa.table(columns, schema=SET_ASIDE)
 
-        return raw_rows(self.opened, self.meaning, whole_lines=True).map(bad_rows)
+        return raw_rows(self.opened, self.mapping, whole_lines=True).map(bad_rows)
+
+    def _refuse_unknown_events(self, counts: RowCounts) -> None:
+        # A second header, or a misread file, would otherwise be reported as an event type.
+        if not self.count(RowStatus.UNKNOWN_EVENT) or self.count(*NEVER_SKIPPED):
+            return
+        unknown = [name for name in counts.event_types if self.validator.weights.get(name) is None]
+        raise InputError(
+            f"{self.label}: {_rows(self.count(RowStatus.UNKNOWN_EVENT))} with an unknown event "
+            "type. Add this line to the settings, with your own weights "
+            "(a view is 1, a purchase 8, a refund -8, and 0 ignores a type):\n"
+            + line_to_paste(unknown, self.stated_weights)
+        )
+
+    def _refuse_lost_events(self) -> None:
+        unrated = self.count(RowStatus.NO_RATING)
+        share = unrated / max(unrated + self.count(RowStatus.USED), 1)
+        if self.mapping.unused_event and share > _MOST_UNRATED_SHARE:
+            rating = self.opened.names[self.mapping.roles[RATING]]
+            raise InputError(
+                f"{self.label} has both {self.mapping.unused_event!r} and {rating!r}, and "
+                f"{_rows(unrated)} without a rating would be lost.\n"
+                "Set input.implicit = true to read all rows as events, or "
+                f'input.{self.kind.name}.columns.rating = "{rating}" to use the ratings alone'
+            )
+
+    def _refuse_bad_rows(self, counts: RowCounts) -> None:
+        faults = sorted(counts.statuses.keys() & FAULTS.keys())
+        skippable = NEVER_SKIPPED.isdisjoint(faults)
+        if self.kind.blocks:
+            # To skip a row that names an item would let that item through.
+            skippable = faults == [RowStatus.EMPTY_ID]
+        if not faults or (self.skips_bad_rows and skippable and self.count(RowStatus.USED)):
+            return
+        lines = [f"{self.label}: {_rows(self.count(*faults))} cannot be used."]
+        for status in faults:
+            lines.append(f"{_rows(self.count(status))} with {FAULTS[status]}:")
+            lines += [f"    {example!r}" for example in counts.examples[status]]
+        if skippable and not self.skips_bad_rows:
+            lines.append('Mend them, or set them aside with input.bad_rows = "skip".')
+        raise InputError("\n".join(lines))
+
+    def _refuse_no_rows(self) -> None:
+        if self.count(RowStatus.USED) or self.kind.may_be_empty:
+            return
+        causes = {
+            "with a user: all are guests'": self.count(RowStatus.GUEST),
+            "with a rating": self.count(RowStatus.NO_RATING),
+            "with an item and an event weight other than 0": self.count(RowStatus.NO_SIGNAL),
+            f"that pass input.{self.kind.name}.where": self.filtered,
+        }
+        cause = next((cause for cause, count in causes.items() if count), "of data")
+        raise InputError(f"{self.label} has no rows {cause}")
+
+
+def _validator(
+    opened: Opened, kind: TableSpec, mapping: ColumnMapping, settings: InputSettings, label: str
+) -> RowValidator:
+    time_format = settings.time_format or ISO
+    if TIME in mapping.roles and not settings.time_format:
+        time_format = find_time_format(opened.first_cells(mapping.roles[TIME]), label)
+    return RowValidator(
+        delimited=opened.dialect is not None,
+        may_be_garbled=opened.dialect is not None or opened.format == "json",
+        scale=settings.scale,
+        time_format=time_format,
+        weights=EventWeights.of(settings.event_weights),
+        numeric_ids=(),
+        guest_ids=tuple(settings.guests) if kind.holds_interactions else (),
+        events=kind.holds_interactions and RATING not in mapping.roles,
+    )
 
 
 def _rows(count: int) -> str:

@@ -1,4 +1,4 @@
-"""Times, as seconds since the epoch."""
+"""Times, as seconds since the epoch. A time without a zone is in UTC."""
 
 import re
 from collections.abc import Callable
@@ -7,8 +7,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mcusia_spark.errors import InputError
+from mcusia_spark.io.missing import is_missing
 from mcusia_spark.io.numbers import numbers_from_text
 from mcusia_spark.linalg.sparse import Array
 
@@ -21,12 +23,31 @@ _DATES = [
     *("%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"),
 ]
 _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
+_COMPACT = {"%Y%m%d": 8, "%Y%m%d%H": 10, "%Y%m%d%H%M": 12, "%Y%m%d%H%M%S": 14}
+"""Dates written as one number, each with its count of digits."""
+# Epoch seconds pass for such a date only by chance, and then in a year far from these.
+_COMPACT_YEARS = (1950, 2099)
+# The share of numbers that must be valid dates. Of consecutive epoch seconds, 31% at most are.
+_COMPACT_SHARE = 0.9
+# From these sizes on, an epoch number is in milliseconds, microseconds and nanoseconds.
+_EPOCH_UNITS = [1e11, 1e14, 1e17]
+_TIME_OF_DAY = re.compile(r"(?i)\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?")
+
+
+def could_be_times(cells: list[str]) -> bool:
+    """False for words such as `Weekend`, and for times of day without a date."""
+    filled = _filled(cells).to_pylist()
+    dated = (re.search(r"\d", cell) and not _TIME_OF_DAY.fullmatch(cell) for cell in filled)
+    return not filled or any(dated)
 
 
 def find_time_format(cells: list[str], label: str) -> str:
-    """The one spelling that reads the most of these cells. Epoch numbers need none."""
-    distinct = pa.array(sorted(set(cells)), pa.string())
-    dates = distinct.filter(np.isnan(numbers_from_text(distinct))).to_pandas()
+    """The one format that reads the most of these cells. Epoch numbers need none."""
+    distinct = _filled(cells)
+    numbers = numbers_from_text(distinct)
+    if compact := _compact_format(numbers[numbers > 0]):
+        return compact
+    dates = distinct.filter(np.isnan(numbers)).to_pandas()
     if 2 * _parse(dates, ISO).notna().sum() >= len(dates):
         return ISO
     fits = {
@@ -44,20 +65,14 @@ def find_time_format(cells: list[str], label: str) -> str:
     return best[0]
 
 
-def seconds_from_numbers(numbers: Array) -> Array:
-    """Epoch seconds, milliseconds, microseconds or nanoseconds, told apart by their size."""
-    thousands = np.searchsorted([1e11, 1e14, 1e17], np.abs(numbers), side="right")
-    return np.where(np.isfinite(numbers), numbers / 1000.0**thousands, np.nan)
-
-
-def seconds_from_text(cells: pa.Array, spelling: str) -> Array:
+def seconds_from_text(cells: pa.Array, time_format: str) -> Array:
     """NaN where a cell is no time."""
     readers: list[Callable[[pa.Array], Array]] = [
-        lambda text: seconds_from_numbers(numbers_from_text(text)),
+        lambda text: _seconds_from_numbers(numbers_from_text(text), time_format),
         lambda text: _seconds(_parse(text.to_pandas(), ISO)),
     ]
-    if spelling != ISO:
-        readers.insert(0, lambda text: _seconds(_parse(text.to_pandas(), spelling)))
+    if time_format != ISO and time_format not in _COMPACT:
+        readers.insert(0, lambda text: _seconds(_parse(text.to_pandas(), time_format)))
     seconds = np.full(len(cells), np.nan)
     for read in readers:
         if (unread := np.isnan(seconds)).any():
@@ -65,10 +80,50 @@ def seconds_from_text(cells: pa.Array, spelling: str) -> Array:
     return seconds
 
 
-def _parse(text: pd.Series, spelling: str) -> pd.Series:
+def seconds_from_typed(column: pa.Array, time_format: str) -> Array:
+    """From a column of timestamps, dates or floats; NaN where a cell is no time."""
+    if pa.types.is_temporal(column.type):
+        microseconds = column.cast(pa.timestamp("us")).cast(pa.int64())
+        return np.asarray(microseconds.to_numpy(zero_copy_only=False) / 1e6)
+    return _seconds_from_numbers(column.to_numpy(zero_copy_only=False), time_format)
+
+
+def _seconds_from_numbers(numbers: Array, time_format: str) -> Array:
+    thousands = np.searchsorted(_EPOCH_UNITS, np.abs(numbers), side="right")
+    seconds = np.where(np.isfinite(numbers), numbers / 1000.0**thousands, np.nan)
+    if time_format in _COMPACT:
+        dated = _has_digits(numbers, _COMPACT[time_format])
+        seconds[dated] = _seconds(_compact_dates(numbers[dated], time_format))
+    return seconds
+
+
+def _compact_format(numbers: Array) -> str | None:
+    for time_format, digits in _COMPACT.items():
+        years = _compact_dates(numbers[_has_digits(numbers, digits)], time_format).dt.year
+        if years.between(*_COMPACT_YEARS).sum() > _COMPACT_SHARE * len(numbers):
+            return time_format
+    return None
+
+
+def _has_digits(numbers: Array, digits: int) -> Array:
+    return (numbers >= 10.0 ** (digits - 1)) & (numbers < 10.0**digits)
+
+
+def _compact_dates(numbers: Array, time_format: str) -> pd.Series:
+    return _parse(pa.array(numbers.astype(np.int64)).cast(pa.string()).to_pandas(), time_format)
+
+
+def _filled(cells: list[str]) -> pa.Array:
+    distinct = pc.unique(pa.array(cells, pa.string())).sort()
+    return distinct.filter(~is_missing(distinct, among_numbers=True))
+
+
+def _parse(text: pd.Series, time_format: str) -> pd.Series:
     try:
         bare = text.str.removesuffix(" UTC") if len(text) else text
-        return pd.to_datetime(bare, format=spelling, errors="coerce", utc=True)
+        # pandas reads these words as the clock's time.
+        bare = bare.mask(bare.isin(["now", "today"]))
+        return pd.to_datetime(bare, format=time_format, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
         raise InputError(f"input.time_format: {error}") from None
 

@@ -12,6 +12,30 @@ def input_settings(settings):
 
 
 @pytest.fixture
+def session_setting(spark):
+    """Change a setting of the session, for one test."""
+    before = {}
+
+    def change(key, value):
+        before.setdefault(key, spark.conf.get(key))
+        spark.conf.set(key, value)
+
+    yield change
+    for key, value in before.items():
+        spark.conf.set(key, value)
+
+
+@pytest.fixture
+def opened(spark):
+    """A checked table, and its usable rows."""
+
+    def table(source, settings=None, kind=specs.RATINGS):
+        return Table.open(spark, source, kind, input_settings(settings)).collect(10**6)
+
+    return table
+
+
+@pytest.fixture
 def read(spark):
     """A table's usable rows, as sorted tuples."""
 

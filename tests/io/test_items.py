@@ -51,3 +51,8 @@ def test_an_open_quotation_does_not_swallow_items(read_items, write):
 def test_too_many_attributes(read_items):
     with pytest.raises(InputError, match="1,001 attributes"):
         read_items(pd.DataFrame({"item_id": [1], "tags": ["|".join(map(str, range(1001)))]}))
+
+
+def test_the_most_frequent_title_wins_and_ties_go_to_the_least(read_items, write):
+    file = write("item,title\n1,Mug\n1,damaged\n1,Mug\n1,A mug\n2,b\n2,a\n2,\n2,\n3,\n")
+    assert [title for title, _ in read_items(file).values()] == ["Mug", "a", None]
