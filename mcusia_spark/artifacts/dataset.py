@@ -1,7 +1,11 @@
-"""The saved fields of the data that a model was fitted on."""
+"""The saved fields of the data that a model was fitted on, and the files of its blocks.
+
+users-<block>.parquet   a row for each user: attributes, and lists of items and of values
+events-<block>.parquet  where the input had details or guests: a row for each event, in order
+"""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,18 +13,135 @@ from pyspark.sql import SparkSession
 
 from mcusia_spark.artifacts.arrays import Fields
 from mcusia_spark.columns import ATTRIBUTE_MARK, USER
-from mcusia_spark.data.blocks import KEY, Block
+from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.catalogue import Catalogue
-from mcusia_spark.data.dataset import Dataset, Schema
-from mcusia_spark.data.loading import task_count
+from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.data.events import Events
+from mcusia_spark.data.loading import regrouped
 from mcusia_spark.data.scale import Scale
+from mcusia_spark.data.schema import Schema
 from mcusia_spark.data.statistics import Sizes
+from mcusia_spark.data.timeline import Timeline
+from mcusia_spark.data.users import KEY
 from mcusia_spark.engine.partitioned import Partitioned
+from mcusia_spark.engine.session import task_count
 from mcusia_spark.io import ids
 from mcusia_spark.io.storage import Location
 from mcusia_spark.linalg.sparse import from_rows
 
-_ITEMS, _RATINGS = "items", "ratings"
+_ITEMS = "items"
+_RATINGS = "ratings"
+_OWNER = "user_row"
+"""An event's user, as a row of the block's users file. A guest is the row after the last."""
+
+
+def dataset_fields(data: Dataset, attributes: Sequence[str]) -> Fields:
+    """`attributes` are the users' columns that are saved."""
+    catalogue, scale, schema, sizes = data.catalogue, data.scale, data.schema, data.sizes
+    timeline = data.timeline
+    return {
+        "catalogue": {
+            "ids": catalogue.ids,
+            "titles": catalogue.titles,
+            "counts": catalogue.counts,
+            "sums": catalogue.sums,
+            "attributes": catalogue.attributes,
+            "attribute_names": catalogue.attribute_names,
+        },
+        "scale": {
+            "low": scale.low,
+            "high": scale.high,
+            "liked": scale.liked,
+            "saturation": scale.saturation,
+            "mean": scale.mean,
+            "spread": scale.spread,
+        },
+        "blocks": schema.blocks,
+        "blocked_by_spelling": False,
+        "user_type": schema.user_type,
+        "item_type": schema.item_type,
+        "user_attributes": list(attributes),
+        "implicit": schema.implicit,
+        "event_details": schema.details,
+        "sizes": {
+            "users": sizes.users,
+            "raters": sizes.raters,
+            "ratings": sizes.ratings,
+            "events": sizes.events,
+            "positive_events": sizes.positive_events,
+            "guest_events": sizes.guest_events,
+        },
+        "timeline": timeline and {"now": timeline.now, "quantiles": timeline.quantiles},
+        "fingerprint": data.fingerprint,
+    }
+
+
+def migrate_dataset(index: Fields) -> Fields:
+    """From the whole index of format 1, which kept no events."""
+    shape, scale, sizes = index["shape"], index["scale"], index["sizes"]
+    counted = dict.fromkeys(("events", "positive_events"), sizes["ratings"])
+    return {
+        "catalogue": index["catalogue"],
+        "scale": scale | {"saturation": scale["adored"]},
+        "blocks": shape["blocks"],
+        # Format 1 hashed `2.0` and `2` to different blocks.
+        "blocked_by_spelling": shape["user_type"] == "string" and shape["blocks"] > 1,
+        "user_type": shape["user_type"],
+        "item_type": shape["item_type"],
+        "user_attributes": shape["profile_names"],
+        "implicit": shape["implicit"],
+        "event_details": [],
+        "sizes": sizes | counted | {"guest_events": 0},
+        "timeline": None,
+        "fingerprint": None,
+    }
+
+
+def dataset_from(
+    spark: SparkSession, saved: Fields, folder: Location, files: Sequence[str]
+) -> Dataset:
+    """`files` names all files of the saved model."""
+    items, scale, sizes, times = (saved[k] for k in ("catalogue", "scale", "sizes", "timeline"))
+    schema = Schema(
+        blocks=saved["blocks"],
+        user_type=saved["user_type"],
+        item_type=saved["item_type"],
+        profile_names=saved["user_attributes"],
+        implicit=saved["implicit"],
+        details=saved["event_details"],
+    )
+    blocks = _read_blocks(spark, folder, set(files), schema, items["ids"])
+    return Dataset(
+        blocks=regrouped(blocks, schema) if saved["blocked_by_spelling"] else blocks,
+        schema=schema,
+        sizes=Sizes(
+            users=sizes["users"],
+            raters=sizes["raters"],
+            ratings=sizes["ratings"],
+            events=sizes["events"],
+            positive_events=sizes["positive_events"],
+            guest_events=sizes["guest_events"],
+        ),
+        catalogue=Catalogue(
+            ids=items["ids"],
+            titles=items["titles"],
+            counts=items["counts"],
+            sums=items["sums"],
+            attributes=items["attributes"],
+            attribute_names=items["attribute_names"],
+        ),
+        scale=Scale(
+            low=scale["low"],
+            high=scale["high"],
+            liked=scale["liked"],
+            saturation=scale["saturation"],
+            mean=scale["mean"],
+            spread=scale["spread"],
+            implicit=saved["implicit"],
+        ),
+        timeline=times and Timeline(now=times["now"], quantiles=times["quantiles"]),
+        fingerprint=saved["fingerprint"],
+    )
 
 
 def write_blocks(data: Dataset, folder: Location, attributes: Sequence[str]) -> dict[str, int]:
@@ -28,52 +149,53 @@ def write_blocks(data: Dataset, folder: Location, attributes: Sequence[str]) -> 
     item_ids = data.catalogue.ids
     columns = [USER, KEY, *(ATTRIBUTE_MARK + name for name in attributes)]
 
-    def write(block: Block) -> tuple[str, int]:
-        ratings = block.users(item_ids).ratings
-        table = block.table.select(columns)
+    def write(block: Block) -> list[tuple[str, int]]:
+        users = block.users(item_ids)
+        table, ratings = users.table.select(columns), users.ratings
         for name, values in ((_ITEMS, ratings.indices), (_RATINGS, ratings.data)):
             table = table.append_column(name, pa.ListArray.from_arrays(ratings.indptr, values))
-        name = _users_file(block.number)
-        return name, (folder / name).write_parquet(table)
+        tables = {_users_file(block.number): table}
+        parts = [
+            events.table.append_column(_OWNER, pa.array(events.owners + np.int32(first_row)))
+            for events, first_row in ((users.events, 0), (block.guest_events(item_ids), len(users)))
+            if events is not None
+        ]
+        if parts:
+            tables[_events_file(block.number)] = pa.concat_tables(parts)
+        return [(name, (folder / name).write_parquet(rows)) for name, rows in tables.items()]
 
-    return dict(sorted(data.blocks.map(write).collect()))
-
-
-def dataset_fields(data: Dataset, attributes: Sequence[str]) -> Fields:
-    return {
-        "catalogue": vars(data.catalogue),
-        "scale": asdict(data.scale),
-        "shape": asdict(data.schema) | {"profile_names": list(attributes)},
-        "sizes": asdict(data.sizes),
-    }
+    return dict(sorted(data.blocks.flat_map(write).collect()))
 
 
-def migrate_dataset(index: Fields) -> Fields:
-    """From the whole index of format 1."""
-    return {name: index[name] for name in ("catalogue", "scale", "shape", "sizes")}
-
-
-def dataset_from(
-    spark: SparkSession, saved: Fields, folder: Location, files: Sequence[str]
-) -> Dataset:
-    """`files` names all files of the saved model."""
-    catalogue = Catalogue(**saved["catalogue"])
-    item_ids = catalogue.ids
-
+def _read_blocks(
+    spark: SparkSession, folder: Location, files: set[str], schema: Schema, item_ids: pa.Array
+) -> Partitioned[Block]:
     def read(number: int) -> Block:
         table = (folder / _users_file(number)).read_parquet()
-        items, values = ids.combine_chunks(table[_ITEMS]), ids.combine_chunks(table[_RATINGS])
-        parts = [
-            np.array(part) for part in (values.flatten(), items.flatten(), items.value_lengths())
-        ]
-        ratings = from_rows(parts[0], parts[1], parts[2], len(item_ids))
-        return Block(number, table.drop_columns([_ITEMS, _RATINGS]), ratings, item_ids)
+        items = ids.combine_chunks(table[_ITEMS])
+        values = np.array(ids.combine_chunks(table[_RATINGS]).flatten())
+        lengths = np.array(items.value_lengths())
+        ratings = from_rows(values, np.array(items.flatten()), lengths, len(item_ids))
+        block = Block(number, table.drop_columns([_ITEMS, _RATINGS]), ratings, item_ids)
+        if _events_file(number) not in files:
+            return block
+        rows = (folder / _events_file(number)).read_parquet()
+        starts = np.searchsorted(np.asarray(rows[_OWNER]), np.arange(len(table) + 1))
+        rows = rows.drop_columns(_OWNER)
+        guests = rows.slice(starts[-1])
+        return replace(
+            block,
+            events=Events(starts, rows.slice(0, starts[-1])) if schema.details else None,
+            guests=Events(np.array([0, len(guests)]), guests) if len(guests) else None,
+        )
 
-    schema = Schema(**saved["shape"])
     numbers = [number for number in range(schema.blocks) if _users_file(number) in files]
-    blocks = Partitioned.of(spark, numbers, task_count(spark, len(numbers))).map(read)
-    return Dataset(blocks, schema, Sizes(**saved["sizes"]), catalogue, Scale(**saved["scale"]))
+    return Partitioned.of(spark, numbers, task_count(spark, len(numbers))).map(read)
 
 
 def _users_file(block: int) -> str:
     return f"users-{block:05}.parquet"
+
+
+def _events_file(block: int) -> str:
+    return f"events-{block:05}.parquet"

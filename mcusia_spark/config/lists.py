@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from mcusia_spark import limits
-from mcusia_spark.config.section import Section
+from mcusia_spark.config.section import Names, Section
 
 
 class ListSettings(Section):
@@ -12,7 +12,9 @@ class ListSettings(Section):
     top_n: int = Field(default=10, ge=1, le=limits.TOP_N)
     """How many items each user gets."""
     allow_rated: bool = False
-    """Let a list hold items that its user has rated."""
+    """Let a list hold items that its user has rated, viewed or bought."""
+    allow_events: Names = []
+    """Event types that do not keep an item out of its user's list, such as `view`."""
     max_per_attribute: int | None = Field(default=None, ge=1)
     """The most items in one list that may share an attribute."""
     cold_item_slots: int = Field(default=0, ge=0)

@@ -1,18 +1,23 @@
 """The item index: the only ids that are ever mapped to numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from mcusia_spark.columns import ITEM, TITLE
 from mcusia_spark.data.items import Items
 from mcusia_spark.io import ids
-from mcusia_spark.linalg.sparse import Array, Sparse, divide, stack
+from mcusia_spark.linalg.sparse import Array, Sparse, divide, move_columns, stack
 
 
 @dataclass(frozen=True)
 class Catalogue:
-    """Items from most to least rated, then by id. So a tie always goes to the lower index."""
+    """Items from most to least rated, then by id. So a tie always goes to the lower index.
+
+    Items that are appended after a fit come last, and no index changes.
+    """
 
     ids: pa.Array
     titles: pa.Array
@@ -46,6 +51,35 @@ class Catalogue:
 
     def label(self, item: int) -> str:
         return str(self.titles[item].as_py() or self.ids[item].as_py())
+
+    def in_type(self, type_name: str) -> "Catalogue":
+        return replace(self, ids=ids.in_type(self.ids, type_name))
+
+    def with_titles(self, titles: pa.Table) -> "Catalogue":
+        """Fill the missing titles from a table of `item_id, title`."""
+        if not len(titles):
+            return self
+        places = ids.positions(self.ids, titles[ITEM])
+        found = ids.combine_chunks(titles[TITLE]).take(pa.array(places, mask=places < 0))
+        return replace(self, titles=pc.coalesce(self.titles, found))
+
+    def extended(self, other: "Catalogue") -> "Catalogue":
+        """With the other's new items appended, as items without ratings.
+
+        Of their attributes, only those that this catalogue knows are kept.
+        """
+        new = np.flatnonzero(self.find(other.ids) < 0)
+        known = {name: at for at, name in enumerate(self.attribute_names)}
+        places = np.array([known.get(name, -1) for name in other.attribute_names], np.int32)
+        attributes = move_columns(other.attributes[new], places, len(known))
+        return Catalogue(
+            pa.concat_arrays([self.ids, other.ids.take(new)]),
+            pa.concat_arrays([self.titles, other.titles.take(new)]),
+            np.pad(self.counts, (0, len(new))),
+            np.pad(self.sums, (0, len(new))),
+            stack([self.attributes, attributes]),
+            self.attribute_names,
+        )
 
     @staticmethod
     def build(rated_ids: pa.Array, counts: Array, sums: Array, items: Items) -> "Catalogue":

@@ -1,32 +1,20 @@
-"""Ratings, items and users, read and packed: what models are fitted on and answer for."""
+"""Interactions, items and users, read and packed: what models are fitted on and answer for."""
 
 import operator
 from dataclasses import dataclass, field
 from typing import Any
 
 from mcusia_spark.config import InputSettings
-from mcusia_spark.data.blocks import Block, Users
+from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.catalogue import Catalogue
 from mcusia_spark.data.items import Items
 from mcusia_spark.data.scale import Scale
 from mcusia_spark.data.scale_detection import find_scale
+from mcusia_spark.data.schema import Schema
 from mcusia_spark.data.statistics import InputStatistics, Sizes, check_catalogue_size
+from mcusia_spark.data.timeline import Timeline, as_iso
+from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned
-from mcusia_spark.errors import InputError
-
-
-@dataclass(frozen=True)
-class Schema:
-    """What a data set's blocks hold."""
-
-    blocks: int
-    user_type: str
-    item_type: str
-    profile_names: list[str]
-    """The columns of the users table."""
-    implicit: bool
-    """Whether there were no ratings, so that every row is a like."""
-    timed: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,26 +24,47 @@ class Dataset:
     sizes: Sizes
     catalogue: Catalogue
     scale: Scale
+    timeline: Timeline | None = None
+    """None if no event has a time."""
+    fingerprint: str | None = None
     items: Items = field(default_factory=Items.none)
+    """The items table, which the parts of a split share."""
+
+    @staticmethod
+    def of(
+        blocks: Partitioned[Block],
+        schema: Schema,
+        statistics: InputStatistics,
+        items: Items,
+        settings: InputSettings,
+    ) -> "Dataset":
+        catalogue = Catalogue.build(
+            statistics.item_ids, statistics.item_counts, statistics.item_sums, items
+        )
+        check_catalogue_size(len(catalogue))
+        return Dataset(
+            blocks,
+            schema,
+            statistics.sizes,
+            catalogue.in_type(schema.item_type),
+            find_scale(statistics, settings, schema.implicit),
+            statistics.times.timeline(),
+            f"{statistics.fingerprint:016x}",
+            items,
+        )
+
+    @property
+    def usable_timeline(self) -> Timeline | None:
+        """The timeline, if its times tell earlier events from later ones."""
+        return self.timeline if self.timeline and self.timeline.usable else None
 
     def users(self, catalogue: Catalogue | None = None) -> Partitioned[Users]:
         item_ids = (self.catalogue if catalogue is None else catalogue).ids
         return self.blocks.map(lambda block: block.users(item_ids))
 
-    def part(self, kept: Partitioned[Block], settings: InputSettings) -> "Dataset":
-        """A part of the ratings, as a data set that knows nothing of the rest."""
-        blocks = kept.persist()
-        statistics = blocks.map(InputStatistics.of).reduce(operator.add)
-        if not statistics.sizes.ratings:
-            blocks.unpersist()
-            raise InputError("the split leaves no ratings to train on")
-        scale = find_scale(statistics, settings, self.schema.implicit)
-        catalogue = catalogue_of(statistics, self.items)
-        return Dataset(blocks, self.schema, statistics.sizes, catalogue, scale, self.items)
-
     def describe(self) -> dict[str, Any]:
-        sizes, catalogue, scale = self.sizes, self.catalogue, self.scale
-        return {
+        sizes, catalogue, scale, timeline = self.sizes, self.catalogue, self.scale, self.timeline
+        summary = {
             "ratings": sizes.ratings,
             "users": sizes.users,
             "items": len(catalogue),
@@ -63,16 +72,21 @@ class Dataset:
             "cold_items": len(catalogue) - catalogue.rated,
             "item_attributes": len(catalogue.attribute_names),
             "sparsity": round(1 - sizes.ratings / sizes.users / len(catalogue), 6),
-            "feedback": "implicit: every row is a like" if self.schema.implicit else "ratings",
+            "feedback": "events" if self.schema.implicit else "ratings",
             "scale": [scale.low, scale.high],
             "liked_from": scale.liked,
             "mean_rating": round(scale.mean, 4),
+            "first_time": timeline and as_iso(timeline.first),
+            "last_time": timeline and as_iso(timeline.now),
+            "fingerprint": self.fingerprint,
         }
+        if self.schema.implicit:
+            summary["events"] = sizes.events
+            summary["guest_events"] = sizes.guest_events
+            summary["repeat_share"] = round(1 - sizes.ratings / sizes.positive_events, 4)
+        return summary
 
 
-def catalogue_of(statistics: InputStatistics, items: Items) -> Catalogue:
-    catalogue = Catalogue.build(
-        statistics.item_ids, statistics.item_counts, statistics.item_sums, items
-    )
-    check_catalogue_size(len(catalogue))
-    return catalogue
+def statistics_of(blocks: Partitioned[Block], schema: Schema) -> InputStatistics:
+    implicit = schema.implicit
+    return blocks.map(lambda block: InputStatistics.of(block, implicit)).reduce(operator.add)

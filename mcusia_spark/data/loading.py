@@ -3,26 +3,29 @@
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import SparkSession
 
 from mcusia_spark import limits
-from mcusia_spark.columns import ITEM, RATING, TIME, USER
+from mcusia_spark.columns import BASKET, EVENT, ITEM, RATING, TITLE, USER, WEIGHT
 from mcusia_spark.config import InputSettings
-from mcusia_spark.data.blocks import KEY, Block, block_count, by_block, pack
-from mcusia_spark.data.dataset import Dataset, Schema, catalogue_of
+from mcusia_spark.data.blocks import Block, block_count, by_block, pack
+from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.data.events import DETAILS
 from mcusia_spark.data.items import Items
-from mcusia_spark.data.scale_detection import find_scale, refuse_strays
+from mcusia_spark.data.scale_detection import refuse_strays
+from mcusia_spark.data.schema import Schema
 from mcusia_spark.data.statistics import InputStatistics
-from mcusia_spark.data.validation_report import ValidationReport
+from mcusia_spark.data.titles import NO_TITLES, most_frequent_titles, title_counts
+from mcusia_spark.data.users import KEY
+from mcusia_spark.data.validation_report import ValidationReport, side_table_account
 from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey
-from mcusia_spark.engine.session import cores, together
+from mcusia_spark.engine.session import task_count, together
 from mcusia_spark.errors import InputError
 from mcusia_spark.io import ids, specs
 from mcusia_spark.io.sources import Source
@@ -30,22 +33,34 @@ from mcusia_spark.io.tables import Table
 from mcusia_spark.io.validation import RowCounts, RowStatus
 from mcusia_spark.linalg.sparse import row_lengths
 
-Piece = tuple[str, pa.Table | RowCounts]
-_BLOCKS_IN_A_TASK = 8
-_REMEMBERED, _HAD_RATINGS = "remembered", "had ratings"
+Piece = tuple[ShuffleKey, tuple[str, pa.Table | RowCounts]]
+"""Some rows or row counts on their way to a block, under the name of what they are."""
+
+_RATINGS = "ratings"
+_USERS = "users"
+_TITLES = "titles"
+_SAVED_USERS = "saved users"
+_HAD_RATINGS = "had ratings"
+_SAMPLE_ATTRIBUTES = 8
 
 
 @dataclass(frozen=True)
-class _Receipt:
-    """What went into a block."""
+class _Summary:
+    """What went into some blocks."""
 
-    tallies: dict[str, RowCounts]
+    row_counts: dict[str, RowCounts]
     people: Counter[str]
+    """How many users the users table lists, and how many of those have ratings."""
     statistics: InputStatistics
+    titles: pa.Table
 
-    def __add__(self, other: "_Receipt") -> "_Receipt":
-        tallies = {name: tally + other.tallies[name] for name, tally in self.tallies.items()}
-        return _Receipt(tallies, self.people + other.people, self.statistics + other.statistics)
+    def __add__(self, other: "_Summary") -> "_Summary":
+        return _Summary(
+            {name: counts + other.row_counts[name] for name, counts in self.row_counts.items()},
+            self.people + other.people,
+            self.statistics + other.statistics,
+            pa.concat_tables([self.titles, other.titles]),
+        )
 
 
 def read_dataset(
@@ -59,70 +74,157 @@ def read_dataset(
 ) -> tuple[Dataset, ValidationReport]:
     """Without a users table, users keep the attributes that they have in `remembered`."""
 
-    def opened(source: Source | None, kind: specs.TableSpec) -> Table | None:
-        return None if source is None else Table.open(spark, source, kind, settings)
+    def opened(source: Source | None, spec: specs.TableSpec) -> Table | None:
+        return None if source is None else Table.open(spark, source, spec, settings)
 
     rated, item_table, people = together(
         partial(opened, ratings, kind),
         partial(opened, items, specs.ITEMS),
         partial(opened, users, specs.USERS),
     )
-    count = block_count(max(rated.size, people.size if people else 0))
-    sources, names = [_scattered(rated, "ratings", count)], []
-    if people:
-        sources.append(_scattered(people, "users", count))
-        names = people.attribute_names
-    elif remembered:
-        sources.append(remembered.blocks.flat_map(partial(_remembered_people, count)))
-        names = remembered.schema.profile_names
-
-    combine = partial(_pack, names)
-    packed = Partitioned.grouped(sources, task_count(spark, count), combine).persist()
+    remembered = None if people else remembered
+    schema = _schema(rated, people, remembered)
+    packed = _packed(rated, people, remembered, schema).persist()
     try:
-        (described, item_table), receipt = together(
+        (described, item_table), summary = together(
             partial(_read_items, item_table, settings),
             lambda: packed.map(operator.itemgetter(1)).reduce(operator.add),
         )
-        rated = rated.checked(receipt.tallies["ratings"])
-        people = people and people.checked(receipt.tallies["users"])
-        statistics = receipt.statistics
-        if not settings.scale:
-            refuse_strays(statistics, rated.label)
-        accounts = {
-            kind.name: rated.account(rated.count(RowStatus.USED) - statistics.sizes.ratings)
-        }
-        if item_table:
-            matched = int((ids.positions(statistics.item_ids, described.ids) >= 0).sum())
-            sizes = (len(described.ids), matched, len(statistics.item_ids))
-            accounts["items"] = _matching(item_table, "item", *sizes)
-        if people:
-            sizes = (receipt.people["listed"], receipt.people["matched"], statistics.sizes.raters)
-            accounts["users"] = _matching(people, "user", *sizes)
-        catalogue = catalogue_of(statistics, described)
+        rated = rated.checked(summary.row_counts[_RATINGS])
+        people = people and people.checked(summary.row_counts[_USERS])
+        _check_values(rated, summary.statistics, schema, settings)
+        report = _report(rated, item_table, people, described, summary)
+        schema = _with_id_types(schema, report.tables, remembered)
+        blocks = packed.map(operator.itemgetter(0))
+        data = Dataset.of(blocks, schema, summary.statistics, described, settings)
     except InputError:
         packed.unpersist()
         raise
+    return replace(data, catalogue=data.catalogue.with_titles(summary.titles)), report
 
-    tables = tuple(table for table in (rated, item_table, people) if table)
-    user_types = [remembered.schema.user_type] if remembered and not people else []
-    shape = Schema(
-        count,
-        ids.widest_type(
-            [rated.given_type(USER), *(t.needed_type(USER) for t in tables), *user_types]
-        ),
-        ids.widest_type([rated.given_type(ITEM), *(t.needed_type(ITEM) for t in tables)]),
-        names,
+
+def regrouped(blocks: Partitioned[Block], schema: Schema) -> Partitioned[Block]:
+    """The same users and events, packed anew into `schema.blocks` blocks."""
+
+    def pieces(block: Block) -> Iterator[Piece]:
+        yield from _keyed(_RATINGS, block.event_rows(schema.implicit), schema.blocks)
+        yield from _keyed(_USERS, block.table.drop_columns(KEY), schema.blocks)
+
+    return _grouped([blocks.flat_map(pieces)], schema).map(operator.itemgetter(0))
+
+
+def _schema(rated: Table, people: Table | None, remembered: Dataset | None) -> Schema:
+    """What is known before any row is read. Ids may yet need wider types."""
+    names = remembered.schema.profile_names if remembered else []
+    return Schema(
+        blocks=block_count(max(rated.size, people.size if people else 0)),
+        user_type=rated.given_type(USER),
+        item_type=rated.given_type(ITEM),
+        profile_names=people.attribute_names if people else names,
         implicit=not rated.has(RATING),
-        timed=rated.has(TIME),
+        details=[name for name in DETAILS if rated.has(EVENT if name == WEIGHT else name)],
     )
-    scale = find_scale(statistics, settings, shape.implicit)
-    blocks = packed.map(operator.itemgetter(0))
-    data = Dataset(blocks, shape, statistics.sizes, catalogue, scale, described)
-    return data, ValidationReport(tables, accounts)
 
 
-def task_count(spark: SparkSession, blocks: int) -> int:
-    return min(blocks, max(cores(spark), blocks // _BLOCKS_IN_A_TASK))
+def _with_id_types(schema: Schema, tables: Iterable[Table], remembered: Dataset | None) -> Schema:
+    user_types = [schema.user_type, *(table.needed_type(USER) for table in tables)]
+    item_types = [schema.item_type, *(table.needed_type(ITEM) for table in tables)]
+    if remembered:
+        user_types.append(remembered.schema.user_type)
+    return replace(
+        schema, user_type=ids.widest_type(user_types), item_type=ids.widest_type(item_types)
+    )
+
+
+def _packed(
+    rated: Table, people: Table | None, remembered: Dataset | None, schema: Schema
+) -> Partitioned[tuple[Block, _Summary]]:
+    sources = [_pieces(rated, _RATINGS, schema)]
+    if people:
+        sources.append(_pieces(people, _USERS, schema))
+    if remembered:
+        sources.append(remembered.blocks.flat_map(partial(_saved_users, schema.blocks)))
+    return _grouped(sources, schema)
+
+
+def _grouped(
+    sources: list[Partitioned[Piece]], schema: Schema
+) -> Partitioned[tuple[Block, _Summary]]:
+    tasks = task_count(sources[0].spark, schema.blocks)
+    return Partitioned.grouped(sources, tasks, partial(_pack, schema))
+
+
+def _pieces(table: Table, name: str, schema: Schema) -> Partitioned[Piece]:
+    def pieces(validated: Iterable[tuple[pa.Table, RowCounts]]) -> Iterator[Piece]:
+        total = RowCounts()
+        for rows, counts in validated:
+            total += counts
+            if TITLE in rows.column_names:
+                yield from ((key, (_TITLES, part)) for key, part in title_counts(rows, blocks))
+                rows = rows.drop_columns(TITLE)
+            yield from _keyed(name, _with_hashed_baskets(rows), blocks)
+        yield (0, 0), (name, total)
+
+    blocks = schema.blocks
+    return table.rows().pipe(pieces)
+
+
+def _keyed(name: str, rows: pa.Table, blocks: int) -> Iterator[Piece]:
+    return ((key, (name, part)) for key, part in by_block(rows, blocks, 0))
+
+
+def _with_hashed_baskets(rows: pa.Table) -> pa.Table:
+    if BASKET not in rows.column_names:
+        return rows
+    keys = np.zeros(len(rows), np.uint64)
+    keys[ids.flags(rows[BASKET].is_valid())] = ids.keys(rows[BASKET].drop_null())
+    return rows.drop_columns(BASKET).append_column(BASKET, pa.array(keys))
+
+
+def _saved_users(blocks: int, block: Block) -> Iterator[Piece]:
+    had_ratings = pa.array(row_lengths(block.ratings) > 0)
+    people = block.table.drop_columns(KEY).append_column(_HAD_RATINGS, had_ratings)
+    return _keyed(_SAVED_USERS, people, blocks)
+
+
+def _pack(
+    schema: Schema, number: int, pieces: Iterable[tuple[str, Any]]
+) -> Iterator[tuple[Block, _Summary]]:
+    parts = defaultdict(list)
+    row_counts = {_RATINGS: RowCounts(), _USERS: RowCounts()}
+    for name, piece in pieces:
+        if isinstance(piece, RowCounts):
+            row_counts[name] += piece
+        else:
+            parts[name].append(piece)
+    tables = {name: pa.concat_tables(some) for name, some in parts.items()}
+    rows, people = tables.get(_RATINGS), tables.get(_USERS)
+    if _SAVED_USERS in tables:
+        people = _still_there(tables[_SAVED_USERS], rows)
+    if people is not None:
+        people = people.set_column(
+            people.column_names.index(USER), USER, ids.in_type(people[USER], schema.user_type)
+        )
+    block = pack(number, rows, people, schema)
+    titles = most_frequent_titles(tables[_TITLES]) if _TITLES in tables else NO_TITLES
+    statistics = InputStatistics.of(block, schema.implicit)
+    yield block, _Summary(row_counts, _people_counts(block, people), statistics, titles)
+
+
+def _still_there(saved: pa.Table, rows: pa.Table | None) -> pa.Table:
+    """Someone whose ratings are gone has left; someone who never had any still gets a list."""
+    kept = ~ids.flags(saved[_HAD_RATINGS])
+    if rows is not None:
+        kept |= ids.positions(saved[USER], rows[USER].unique()) >= 0
+    return saved.filter(kept)
+
+
+def _people_counts(block: Block, people: pa.Table | None) -> Counter[str]:
+    if people is None:
+        return Counter()
+    listed = np.unique(ids.positions(people[USER], block.table[USER]))
+    matched = np.count_nonzero(row_lengths(block.ratings)[listed])
+    return Counter(listed=len(listed), matched=int(matched))
 
 
 def _read_items(table: Table | None, settings: InputSettings) -> tuple[Items, Table | None]:
@@ -132,57 +234,31 @@ def _read_items(table: Table | None, settings: InputSettings) -> tuple[Items, Ta
     return Items.of(rows, settings.items.separator, table.label), table
 
 
-def _scattered(table: Table, name: str, blocks: int) -> Partitioned[tuple[ShuffleKey, Piece]]:
-    def pieces(cleaned: Iterable[tuple[pa.Table, RowCounts]]) -> Iterator[tuple[ShuffleKey, Piece]]:
-        total = RowCounts()
-        for rows, tally in cleaned:
-            total += tally
-            yield from ((address, (name, part)) for address, part in by_block(rows, blocks, 0))
-        yield (0, 0), (name, total)
-
-    return table.rows().pipe(pieces)
-
-
-def _remembered_people(blocks: int, block: Block) -> Iterator[tuple[ShuffleKey, Piece]]:
-    had_ratings = pa.array(row_lengths(block.ratings) > 0)
-    people = block.table.drop_columns(KEY).append_column(_HAD_RATINGS, had_ratings)
-    return ((address, (_REMEMBERED, part)) for address, part in by_block(people, blocks, 0))
-
-
-def _pack(
-    names: list[str], number: int, pieces: Iterable[Piece]
-) -> Iterator[tuple[Block, _Receipt]]:
-    parts, tallies = defaultdict(list), {"ratings": RowCounts(), "users": RowCounts()}
-    for name, piece in pieces:
-        if isinstance(piece, RowCounts):
-            tallies[name] += piece
-        else:
-            parts[name].append(piece)
-    tables = {name: pa.concat_tables(pieces) for name, pieces in parts.items()}
-    ratings, people = tables.get("ratings"), tables.get("users")
-    if (known := tables.get(_REMEMBERED)) is not None:
-        # Someone whose ratings are gone has left; someone who never had any still gets a list.
-        raters = ids.sorted_distinct(pa.array([]) if ratings is None else pc.unique(ratings[USER]))
-        people = known.filter(pc.or_(pc.is_in(known[USER], raters), pc.invert(known[_HAD_RATINGS])))
-    block = pack(number, ratings, people, names)
-    listed = np.zeros(len(block.table), bool)
-    if people is not None:
-        listed[ids.positions(people[USER], ids.combine_chunks(block.table[USER]))] = True
-    matched = listed & (row_lengths(block.ratings) > 0)
-    counts = Counter(listed=int(listed.sum()), matched=int(matched.sum()))
-    receipt = _Receipt(tallies, counts, InputStatistics.of(block))
-    yield block, receipt
-
-
-def _matching(table: Table, noun: str, listed: int, matched: int, rated: int) -> dict[str, Any]:
-    if not matched:
+def _check_values(
+    rated: Table, statistics: InputStatistics, schema: Schema, settings: InputSettings
+) -> None:
+    if not statistics.sizes.ratings:
         raise InputError(
-            f"{table.label}: none of its {listed:,} {noun} ids is in the ratings. "
-            "Ids are compared as text, so 007, 7 and 7.0 differ"
+            f"{rated.label} has nothing to learn from: every row is a guest's, "
+            "has a weight of 0, or is cancelled by a return"
         )
-    return table.account(merged=table.count(RowStatus.USED) - listed) | {
-        "unmatched": listed - matched,
-        "unmatched_share": round(1 - matched / listed, 4),
-        "missing": rated - matched,
-        "missing_share": round(1 - matched / rated, 4),
-    }
+    if not schema.implicit and not settings.scale:
+        refuse_strays(statistics, rated.label)
+
+
+def _report(
+    rated: Table, items: Table | None, people: Table | None, described: Items, summary: _Summary
+) -> ValidationReport:
+    statistics = summary.statistics
+    merged = rated.count(RowStatus.USED) - statistics.sizes.ratings
+    inputs = {rated.kind.name: rated.account(merged)}
+    if items:
+        matched = int((ids.positions(statistics.item_ids, described.ids) >= 0).sum())
+        account = side_table_account(items, len(described.ids), matched, len(statistics.item_ids))
+        commonest = np.argsort(-described.attributes.sum(axis=0), kind="stable")
+        samples = [described.attribute_names[at] for at in commonest[:_SAMPLE_ATTRIBUTES]]
+        inputs["items"] = account | {"sample_attributes": samples}
+    if people:
+        listed, matched = summary.people["listed"], summary.people["matched"]
+        inputs["users"] = side_table_account(people, listed, matched, statistics.sizes.raters)
+    return ValidationReport(tuple(table for table in (rated, items, people) if table), inputs)

@@ -6,16 +6,21 @@ import numpy as np
 
 from mcusia_spark.linalg.sparse import Array, Sparse, with_values
 
+# Choosing to rate an item at all says something, however low the rating.
+_LEAST_INTEREST = 0.2
+
 
 @dataclass(frozen=True)
 class Scale:
     low: float
     high: float
     liked: float
-    adored: float
-    """The rating of full appeal: the highest, unless the scale has a long tail."""
+    saturation: float
+    """The rating of full confidence: the highest, unless the scale has a long tail."""
     mean: float
     spread: float
+    implicit: bool = False
+    """Whether the values are strengths merged from events, and no ratings."""
 
     @property
     def origin(self) -> float:
@@ -36,10 +41,16 @@ class Scale:
         return np.clip(values, self.low, self.high)
 
     def likes(self, values: Array) -> Array:
-        return values >= np.float32(self.liked)
+        return values > 0 if self.implicit else values >= np.float32(self.liked)
 
     def confidence(self, values: Array) -> Array:
-        """From 0.04 for the lowest rating to 1 for the highest: any rating shows some interest."""
-        if self.adored == self.low:
+        """From 0.04 for the lowest rating to 1 for the highest: any rating shows some interest.
+
+        One plain event gives 1, and more events slowly give more.
+        """
+        if self.implicit:
+            return np.sqrt(values)
+        if self.saturation == self.low:
             return np.ones_like(values)
-        return (0.2 + 0.8 * ((values - self.low) / (self.adored - self.low)).clip(0, 1)) ** 2
+        height = ((values - self.low) / (self.saturation - self.low)).clip(0, 1)
+        return (_LEAST_INTEREST + (1 - _LEAST_INTEREST) * height) ** 2

@@ -10,19 +10,38 @@ from mcusia_spark.linalg.sparse import Array
 
 _STEPS_OF_A_SCALE = 21
 _VALUES_IN_A_TAIL = 10
+# The first 5 may come after a fit on ratings up to 4, without any change of scale.
+_MARGIN_OF_A_SCALE = 0.25
+_RATINGS_THAT_SHOW_A_SCALE = 30
 
 
 def find_scale(statistics: InputStatistics, settings: InputSettings, implicit: bool) -> Scale:
     if implicit:
-        return Scale(low=1, high=1, liked=1, adored=1, mean=1, spread=0)
+        return Scale(low=1, high=1, liked=1, saturation=1, mean=1, spread=0, implicit=True)
     # Through text, so that single precision's 0.1 comes back as 0.1.
     values, counts = statistics.values.astype(str).astype(float), statistics.value_counts
     low, high = settings.scale or (values[0], values[-1])
     mean = np.average(values, weights=counts)
     spread = np.sqrt(np.average((values - mean) ** 2, weights=counts))
-    adored = _top_tenth(values, counts) if _long_tailed(values, counts) else high
-    liked = low + 0.75 * (adored - low) if settings.liked is None else settings.liked
-    return Scale(*map(float, (low, high, liked, adored, mean, spread)))
+    saturation = _top_tenth(values, counts) if _long_tailed(values, counts) else high
+    liked = low + 0.75 * (saturation - low) if settings.liked is None else settings.liked
+    return Scale(
+        float(low), float(high), float(liked), float(saturation), float(mean), float(spread)
+    )
+
+
+def refuse_other_scale(fitted: Scale, fresh: Scale, count: int, label: str) -> None:
+    """`count` fresh ratings must be on the scale that the model was fitted on."""
+    margin = _MARGIN_OF_A_SCALE * max(fitted.high - fitted.low, abs(fitted.high))
+    long_tailed = fitted.saturation < fitted.high
+    higher = fresh.mean > fitted.high if long_tailed else fresh.high > fitted.high + margin
+    lower = fresh.low < fitted.low - margin
+    narrower = count >= _RATINGS_THAT_SHOW_A_SCALE and fresh.high < fitted.mean
+    if higher or lower or narrower:
+        raise InputError(
+            f"{label}: its ratings run from {fresh.low:g} to {fresh.high:g}, but the model was "
+            f"fitted on {fitted.low:g} to {fitted.high:g}. Convert them, or fit again"
+        )
 
 
 def _top_tenth(values: Array, counts: Array) -> float:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from mcusia_spark.errors import InputError
 from mcusia_spark.io.tables import Table
+from mcusia_spark.io.validation import RowStatus
 
 
 @dataclass(frozen=True)
@@ -15,3 +17,22 @@ class ValidationReport:
 
     def __add__(self, other: "ValidationReport") -> "ValidationReport":
         return ValidationReport(self.tables + other.tables, self.inputs | other.inputs)
+
+
+def matching(listed: int, matched: int) -> dict[str, Any]:
+    """How many distinct ids a table has, and how many of them are not known."""
+    share = round(1 - matched / listed, 4) if listed else 0.0
+    return {"ids": listed, "unmatched": listed - matched, "unmatched_share": share}
+
+
+def side_table_account(table: Table, listed: int, matched: int, rated: int) -> dict[str, Any]:
+    """For the items or the users table, of whose `listed` ids `matched` are among `rated`."""
+    if not matched:
+        noun = table.kind.name.removesuffix("s")
+        raise InputError(
+            f"{table.label}: none of its {listed:,} {noun} ids is in the ratings. "
+            "Ids are compared as text, so 007 and 7 differ, and so do a1 and A1"
+        )
+    missing = {"missing": rated - matched, "missing_share": round(1 - matched / rated, 4)}
+    merged = table.count(RowStatus.USED) - listed
+    return table.account(merged) | matching(listed, matched) | missing

@@ -37,6 +37,7 @@ _IN_ONE_PROCESS = {
     "spark.ui.enabled": "false",
 }
 _CORES_BEHIND_CONNECT = 8
+_BLOCKS_IN_A_TASK = 8
 _EVERYTHING = "mcusia_spark.publishing.run"
 
 
@@ -83,6 +84,11 @@ def cores(spark: SparkSession) -> int:
     if is_connect(spark):
         return _CORES_BEHIND_CONNECT
     return spark.sparkContext.defaultParallelism
+
+
+def task_count(spark: SparkSession, blocks: int) -> int:
+    """A task for each core, and more where that would give one task too many blocks."""
+    return min(blocks, max(cores(spark), blocks // _BLOCKS_IN_A_TASK))
 
 
 def is_connect(spark: SparkSession) -> bool:

@@ -1,39 +1,40 @@
-"""Score models and lists against one split's test ratings."""
+"""Score models and lists against one split. Both take the same path, and so get the same figure."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cached_property, reduce
+import operator
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
-from mcusia_spark.columns import ATTRIBUTE, ITEM, RANK, RATING, USER
+from mcusia_spark.columns import ITEM, RANK, USER
 from mcusia_spark.config import Config
 from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.data.requests import Rows, join_by_user
 from mcusia_spark.engine.partitioned import Partitioned
-from mcusia_spark.evaluation import metrics
-from mcusia_spark.evaluation.metrics import EVERYONE, NOVELTY, SEGMENT
+from mcusia_spark.evaluation.estimates import Estimate, UserTerms, estimate
+from mcusia_spark.evaluation.metrics import ERRORS
+from mcusia_spark.evaluation.scoring import HEADLINE, LISTS, PREDICTIONS, TEST, BlockScorer, Scored
 from mcusia_spark.evaluation.splits import Split, splits
-from mcusia_spark.linalg.sparse import row_lengths
+from mcusia_spark.io import ids
+from mcusia_spark.linalg.sparse import Array
+from mcusia_spark.recommend.eligibility import of_types
 from mcusia_spark.recommend.filters import Filters
 from mcusia_spark.recommend.fitted import Fitted
-from mcusia_spark.recommend.outputs import AS_TEXT
-
-_SEGMENTS = pa.array(["cold", "light", "heavy"])
 
 
 @dataclass(frozen=True)
 class Result:
-    terms: DataFrame
-    """Computed and held, with each user's segment."""
-    coverage: float
+    """One system on one split."""
+
+    terms: Partitioned[UserTerms]
+    """Computed and persisted."""
+    listed: Array
+    consumed: Array
     seconds: dict[str, float] = field(default_factory=dict)
 
 
@@ -43,107 +44,101 @@ class Evaluator:
     config: Config
 
     @cached_property
-    def test(self) -> DataFrame:
-        return self.split.test.to_frame(AS_TEXT.ratings()).persist()
+    def test(self) -> Rows:
+        """`user_id, item_id, rating`: the test events, merged."""
+        types = self.config.evaluation.events
+
+        def pairs(block: Block) -> pa.Table:
+            if types and block.events is not None:
+                counted = of_types(block.events, types) | (block.events.weights < 0)
+                block = block.with_events(block.events.keep(counted))
+            return block.rows()
+
+        return self.split.test.map(pairs).persist()
+
+    @cached_property
+    def test_size(self) -> int:
+        return self.test.map(len).reduce(operator.add, 0)
 
     def fit(self, config: Config) -> Fitted:
         return Fitted.fit(self.split.train, config)
-
-    def lists(self, fitted: Fitted) -> DataFrame:
-        settings = fitted.config.lists.model_copy(update={"top_n": self.config.evaluation.k})
-        lists = fitted.lists(self.split.train, Filters(), settings)
-        return lists.map(lambda some: some.table(False)).to_frame(AS_TEXT.lists(False))
-
-    def predictions(self, fitted: Fitted) -> DataFrame:
-        pairs = self.split.test.map(lambda rows: rows.select([USER, ITEM]))
-        return fitted.predictions(self.split.train, pairs).to_frame(AS_TEXT.predictions())
-
-    def ranking_terms(self, lists: DataFrame) -> DataFrame:
-        liked = self.test.where(F.col(RATING) >= float(np.float32(self.split.train.scale.liked)))
-        return metrics.ranking_terms(lists, liked, self.config.evaluation.k)
 
     def model(self, config: Config) -> Result:
         rated = not self.split.train.schema.implicit
         start = perf_counter()
         fitted = self.fit(config).for_predictions() if rated else self.fit(config)
         middle = perf_counter()
-        answers = [self.lists(fitted), *([self.predictions(fitted)] if rated else [])]
-        for frame in answers:
-            frame.persist().count()
+        result = self.answers(self.lists(fitted), self.predictions(fitted) if rated else None)
         seconds = {"fit_seconds": middle - start, "scoring_seconds": perf_counter() - middle}
-        verdict = self.answers(*answers)
-        for frame in answers:
-            frame.unpersist()
-        return Result(verdict.terms, verdict.coverage, seconds)
+        return replace(result, seconds=seconds)
 
-    def answers(self, lists: DataFrame, predictions: DataFrame | None = None) -> Result:
-        lists = lists.where(F.col(RANK) <= self.config.evaluation.k)
-        terms = [self.ranking_terms(lists), metrics.variety_terms(lists, self._items)]
-        if predictions is not None:
-            terms.append(metrics.error_terms(predictions, self.test))
-        every = reduce(DataFrame.union, terms).join(self._segments, USER, "left")
-        held = every.fillna("cold", [SEGMENT]).persist()
-        held.count()
-        shown = lists.select(ITEM).distinct().join(self._items, ITEM, "left_semi").count()
-        return Result(held, shown / len(self.split.train.catalogue))
+    def lists(self, fitted: Fitted) -> Rows:
+        """For the test side's users. New users get one only where they are scored apart."""
+        train = self.split.train
+        whom = self.test.map(lambda rows: pa.table({USER: rows[USER].unique()}))
+        if not self.split.in_time:
+            whom = join_by_user(train, {USER: whom}, _known_users)
+        settings = self.config.lists.model_copy(update={"top_n": self.config.evaluation.k})
+        lists = fitted.lists(train, Filters(whom=whom), settings)
+        return lists.map(lambda some: some.table(False).select([USER, ITEM, RANK]))
 
-    def one_metric(self, config: Config, metric: str) -> dict[str, Any] | None:
-        """Only as much work as this metric needs. None if no test rating bears on it."""
-        fitted = self.fit(config)
-        if metric in metrics.ERRORS:
-            terms = metrics.error_terms(self.predictions(fitted.for_predictions()), self.test)
-        else:
-            terms = self.ranking_terms(self.lists(fitted))
-        summary = metrics.summarise(terms.withColumn(SEGMENT, F.lit("")), SEGMENT)
-        return summary.get(EVERYONE, {}).get(metric)
+    def predictions(self, fitted: Fitted) -> Rows:
+        pairs = self.test.map(lambda rows: rows.select([USER, ITEM]))
+        return fitted.predictions(self.split.train, pairs)
+
+    def answers(self, lists: Rows | None, predictions: Rows | None = None) -> Result:
+        """`lists` has `user_id, item_id, rank`; ranks need only be in order."""
+        train = self.split.train
+        scorer = BlockScorer(
+            self.config, train.catalogue, train.scale, train.sizes.raters, self.split.in_time
+        )
+
+        def scored(block: Block, rows: dict[str, pa.Table]) -> list[Scored]:
+            return [scorer.score(block, rows)] if TEST in rows else []
+
+        given = {TEST: self.test, LISTS: lists, PREDICTIONS: predictions}
+        tables = {name: rows for name, rows in given.items() if rows}
+        held = join_by_user(train, tables, scored).flat_map(iter).persist()
+        counts = held.map(lambda some: np.concatenate([some.listed, some.consumed]))
+        items = len(train.catalogue)
+        listed, consumed = np.split(counts.reduce(np.add, np.zeros(2 * items + 1, int)), [items])
+        return Result(held.map(lambda some: some.terms), listed, consumed)
+
+    def for_metric(self, fitted: Fitted, metric: str) -> Result:
+        """Only as much work as this metric needs."""
+        if metric in ERRORS:
+            return self.answers(None, self.predictions(fitted.for_predictions()))
+        return self.answers(self.lists(fitted))
 
     def release(self) -> None:
         self.split.train.blocks.unpersist()
-        for frame in self.__dict__.values():
-            if hasattr(frame, "unpersist"):
-                frame.unpersist()
-
-    @cached_property
-    def _segments(self) -> DataFrame:
-        edges = [1, self.config.evaluation.heavy_from]
-
-        def segments(block: Block) -> pa.Table:
-            at = np.searchsorted(edges, row_lengths(block.ratings), side="right")
-            return pa.table({USER: block.table[USER], SEGMENT: _SEGMENTS.take(at)})
-
-        schema = pa.schema({USER: pa.string(), SEGMENT: pa.string()})
-        return self.split.train.blocks.map(segments).to_frame(schema).persist()
-
-    @cached_property
-    def _items(self) -> DataFrame:
-        train = self.split.train
-        catalogue, held = train.catalogue, train.catalogue.attributes
-        table = pa.table(
-            {
-                ITEM: catalogue.ids,
-                NOVELTY: -np.log2((catalogue.counts + 1) / (train.sizes.raters + 1)),
-                ATTRIBUTE: pa.ListArray.from_arrays(held.indptr, held.indices.astype(np.int32)),
-            }
-        )
-        return (
-            Partitioned[pa.Table]
-            .of(train.blocks.spark, [table], 1)
-            .to_frame(table.schema)
-            .persist()
-        )
+        self.test.unpersist()
 
 
-def evaluators(splits: Iterable[Split], config: Config) -> Iterator[Evaluator]:
-    """A judge for each split. What it holds in Spark is freed when the next is asked for."""
-    for split in splits:
-        judge = Evaluator(split, config)
+def evaluators(every: Iterable[Split], config: Config) -> Generator[Evaluator, None, None]:
+    """An evaluator for each split. What it holds in Spark is freed when the next is asked for."""
+    for split in every:
+        evaluator = Evaluator(split, config)
         try:
-            yield judge
+            yield evaluator
         finally:
-            judge.release()
+            evaluator.release()
 
 
-@contextmanager
-def first_evaluator(data: Dataset, config: Config) -> Iterator[Evaluator]:
-    """The judge of the configured split; of the first fold if there are several."""
-    yield from evaluators(islice(splits(data, config), 1), config)
+def validation_splits(data: Dataset, config: Config) -> Iterator[Split]:
+    """Every round of a backtest, but only the first of several folds."""
+    return islice(splits(data, config), 1 if config.evaluation.split == "k-fold" else None)
+
+
+def headline(results: Sequence[Result], metric: str) -> Estimate | None:
+    """One metric over several splits, whose terms are then freed. None if nothing bears on it."""
+    found = estimate({"": [result.terms for result in results]}).of("")
+    for result in results:
+        result.terms.unpersist()
+    return found.get(HEADLINE, {}).get(metric)
+
+
+def _known_users(block: Block, rows: dict[str, pa.Table]) -> pa.Table:
+    """Those for whom a run on the training side would publish a list."""
+    named = rows[USER][USER] if USER in rows else pa.array([], pa.string())
+    return block.table.select([USER]).filter(ids.positions(block.table[USER], named) >= 0)

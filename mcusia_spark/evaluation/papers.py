@@ -1,23 +1,27 @@
 """The two papers' experiments. Each gives named tables of rows."""
 
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
 
-from mcusia_spark.columns import ITEM, PREDICTION, USER
+from mcusia_spark.columns import ITEM, USER
 from mcusia_spark.config import Config, load_config
-from mcusia_spark.data.blocks import Users
+from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.dataset import Dataset
-from mcusia_spark.data.requests import ASKED, listed_items
+from mcusia_spark.data.requests import ASKED, join_by_user, listed_items
+from mcusia_spark.data.users import Users
+from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.engine.progress import Stopwatch
 from mcusia_spark.errors import InputError
-from mcusia_spark.evaluation.evaluator import Evaluator, evaluators, first_evaluator
-from mcusia_spark.evaluation.metrics import ERRORS, error_terms, summarise
+from mcusia_spark.evaluation.estimates import UserTerms, estimate
+from mcusia_spark.evaluation.evaluator import Evaluator, evaluators
+from mcusia_spark.evaluation.metrics import ERRORS, Terms
+from mcusia_spark.evaluation.scoring import PREDICTIONS, TEST, prediction_errors
 from mcusia_spark.evaluation.splits import splits
+from mcusia_spark.io import ids
 from mcusia_spark.kernels.relevance import prediction
 from mcusia_spark.linalg.sparse import Array
 from mcusia_spark.recommend.predictions import complete
@@ -30,15 +34,15 @@ Variants = Callable[[Any, Users, Array, Array], Array]
 CLUSTERS = (1, 10, 20, 30, 40, 50, 60)
 ALPHAS = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 1.0)
 NEIGHBOURS = (5, 10, 20, 40, 60, 80, 100)
-RIVALS = ("cos", "pcc", "ed", "cf-p-d", "cbpcc")
+KNN_BASELINES = ("cos", "pcc", "ed", "cf-p-d", "cbpcc")
 LAMBDAS = (0.0, 0.2, 0.4, 0.5, 0.6, 0.8, 1.0)
 GROUPS = (10, 20, 30, 40, 50, 60, 80, 100)
-_PAPERS_K, _PAPERS_ALPHA, _PAPERS_LAMBDA, _PAPERS_GROUPS = 30, 0.9, 0.5, 50
+# The settings that each paper holds fixed while it varies another.
+_PAPERS_K = 30
+_PAPERS_ALPHA = 0.9
+_PAPERS_LAMBDA = 0.5
+_PAPERS_GROUPS = 50
 _SWEPT_NEIGHBOURS = (10, 20, 40)
-_VARIANT = "variant"
-_SWEEP = pa.schema(
-    {USER: pa.string(), ITEM: pa.string(), _VARIANT: pa.int32(), PREDICTION: pa.float64()}
-)
 
 
 def reproduce(paper: str, data: Dataset, config: Config, watch: Stopwatch) -> dict[str, Any]:
@@ -63,19 +67,19 @@ def _mcusia(data: Dataset, config: Config, watch: Stopwatch) -> Tables:
         unit = np.column_stack([prediction(relevant, supported, alpha) for alpha in ALPHAS])
         return scorer.context.scale.from_unit(unit)
 
-    terms: dict[int, list[DataFrame]] = {clusters: [] for clusters in CLUSTERS}
-    for fold, judge in enumerate(evaluators(splits(data, config), config), 1):
+    terms: dict[int, list[Partitioned[UserTerms]]] = {clusters: [] for clusters in CLUSTERS}
+    for fold, evaluator in enumerate(evaluators(splits(data, config), config), 1):
         with watch.stage(f"fold {fold} of 5"):
             for clusters, found in terms.items():
                 model = load_config(config, {"model.name": "mcusia", "model.clusters": clusters})
-                found.append(_swept(judge, model, every_alpha, len(ALPHAS)).persist())
-                found[-1].count()
+                found.append(_swept(evaluator, model, every_alpha, len(ALPHAS)).persist())
+                found[-1].map(bool).collect()
     grid = []
     for clusters, found in terms.items():
-        errors = _errors(reduce(DataFrame.union, found), ALPHAS, data.scale.reach)
+        errors = _errors(found, ALPHAS, data.scale.reach)
         grid += [{"clusters": clusters, "alpha": alpha, **row} for alpha, row in errors.items()]
-        for frame in found:
-            frame.unpersist()
+        for some in found:
+            some.unpersist()
     return {
         "clusters": [row for row in grid if row["alpha"] == _PAPERS_ALPHA],
         "alpha": [row for row in grid if row["clusters"] == _PAPERS_K],
@@ -101,15 +105,16 @@ def _smcug(data: Dataset, config: Config, watch: Stopwatch) -> Tables:
             settings = {"name": name, "categorical_weight": weight, "groups": groups}
             model = load_config(config, {"model": settings})
             with watch.stage(f"smcug, λ = {weight}, k = {groups}" if name == "smcug" else name):
-                terms = _swept(judge, model, every_size, len(NEIGHBOURS))
-                measured[point] = _errors(terms, NEIGHBOURS, 1)
+                terms = _swept(evaluator, model, every_size, len(NEIGHBOURS))
+                measured[point] = _errors([terms], NEIGHBOURS, 1)
         return [{"neighbours": n, **measured[point][n]} for n in sizes]
 
-    with first_evaluator(data, config) as judge:
+    with closing(evaluators(splits(data, config), config)) as only:
+        evaluator = next(only)
         return {
             "neighbours": [
                 {"model": name, **row}
-                for name in ("smcug", *RIVALS)
+                for name in ("smcug", *KNN_BASELINES)
                 for row in rows(NEIGHBOURS, name)
             ],
             "lambda": [
@@ -125,10 +130,13 @@ def _smcug(data: Dataset, config: Config, watch: Stopwatch) -> Tables:
         }
 
 
-def _swept(judge: Evaluator, config: Config, variants: Variants, count: int) -> DataFrame:
-    """The error terms of several variants of one fitted model's predictions."""
-    fitted = judge.fit(config)
-    context, pairs = fitted.context, judge.split.test
+def _swept(
+    evaluator: Evaluator, config: Config, variants: Variants, count: int
+) -> Partitioned[UserTerms]:
+    """The error terms of several variants of one fitted model's predictions, each as a segment."""
+    fitted = evaluator.fit(config)
+    context, train, pairs = fitted.context, evaluator.split.train, evaluator.test
+    names = [str(variant) for variant in range(count)]
 
     def predicted(pair: tuple[Any, Users]) -> pa.Table:
         scorer, users = pair
@@ -136,21 +144,29 @@ def _swept(judge: Evaluator, config: Config, variants: Variants, count: int) -> 
         items = context.catalogue.find(item_ids)
         values = np.full((len(rows), count), np.nan)
         values[items >= 0] = variants(scorer, users, rows[items >= 0], items[items >= 0])
-        tables = []
-        for variant, column in enumerate(values.T):
-            finite, _ = complete(context, users, rows, items, column)
-            columns = [users.ids.take(rows), item_ids, np.full(len(rows), variant), finite]
-            tables.append(pa.table(columns, _SWEEP.names))
-        return pa.concat_tables(tables)
+        finite = [complete(context, users, rows, items, column)[0] for column in values.T]
+        return pa.table([users.ids.take(rows), item_ids, *finite], [USER, ITEM, *names])
 
-    predictions = fitted.scorers(judge.split.train, pairs, **{ASKED: pairs}).map(predicted)
-    return error_terms(predictions.to_frame(_SWEEP), judge.test, _VARIANT)
+    def errors(_: Block, rows: dict[str, pa.Table]) -> Iterator[UserTerms]:
+        if (test := rows.get(TEST)) is None:
+            return
+        user_ids, item_ids = ids.sorted_distinct(test[USER]), ids.sorted_distinct(test[ITEM])
+        terms: dict[tuple[str, str], Terms] = {}
+        for name in names:
+            found = prediction_errors(rows[PREDICTIONS], name, test, user_ids, item_ids)
+            terms |= {(name, metric): some for metric, some in found.items()}
+        yield UserTerms(ids.keys(user_ids), terms)
+
+    predictions = fitted.scorers(train, pairs, **{ASKED: pairs}).map(predicted)
+    return join_by_user(train, {TEST: pairs, PREDICTIONS: predictions}, errors).flat_map(iter)
 
 
-def _errors(terms: DataFrame, variants: Sequence[Any], unit: float) -> dict[Any, dict[str, float]]:
-    summary = summarise(terms, _VARIANT)
+def _errors(
+    terms: list[Partitioned[UserTerms]], variants: Sequence[Any], unit: float
+) -> dict[Any, dict[str, float]]:
+    found = estimate({"": terms}).of("")
     return {
-        variant: {name: round(summary[at][name]["value"] / unit, 5) for name in ERRORS}
+        variant: {name: round(found[str(at)][name]["value"] / unit, 5) for name in ERRORS}
         for at, variant in enumerate(variants)
     }
 

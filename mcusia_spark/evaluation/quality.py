@@ -1,17 +1,69 @@
 """The figure that the quality gate judges."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from mcusia_spark.config import Config, load_config
 from mcusia_spark.data.dataset import Dataset
-from mcusia_spark.evaluation.evaluator import first_evaluator
+from mcusia_spark.data.items import Items
+from mcusia_spark.evaluation.compare import baselines_for
+from mcusia_spark.evaluation.estimates import Estimate
+from mcusia_spark.evaluation.evaluator import evaluators, headline, validation_splits
+from mcusia_spark.evaluation.overlap import without_events_of
+from mcusia_spark.evaluation.splits import Split, split_name
 from mcusia_spark.recommend.fitted import Fitted
+
+# With fewer users, the figure says more about chance than about the model.
+_FEWEST_USERS = 20
 
 
 def held_out_quality(data: Dataset, config: Config, saved: Fitted | None) -> dict[str, Any]:
-    ndcg = {}
-    with first_evaluator(data, config) as judge:
-        for name in dict.fromkeys([config.model.name, "popular"]):
-            estimate = judge.one_metric(load_config(config, {"model.name": name}), "ndcg")
-            ndcg[name] = estimate["value"] if estimate else 0.0
-    return {"split": config.evaluation.split, "k": config.evaluation.k, "ndcg": ndcg}
+    """nDCG of the model that will be served, and of the baselines, on events that it never saw.
+
+    A saved model answers for itself on held-out events that are newer than it is. With too few of
+    those, its own data is split, and it is fitted again in the same way on the training side.
+    """
+    name, judged = config.model.name, "a fit on the training side"
+    ndcg: dict[str, Estimate | None] = {}
+    if saved and data is not saved.training:
+        ndcg = _ndcg(_unseen_splits(data, saved.training, config), config, saved)
+    if (found := ndcg.get(name)) and found["users"] >= _FEWEST_USERS:
+        judged = "the saved model"
+    else:
+        data = _with_its_items(saved.training) if saved else data
+        ndcg = _ndcg(validation_splits(data, config), config, None)
+    return {
+        "split": split_name(data, config),
+        "k": config.evaluation.k,
+        "judged": judged,
+        "ndcg": {name: found["value"] if found else 0.0 for name, found in ndcg.items()},
+    }
+
+
+def _ndcg(
+    splits: Iterator[Split], config: Config, saved: Fitted | None
+) -> dict[str, Estimate | None]:
+    results, baselines = defaultdict(list), None
+    for evaluator in evaluators(splits, config):
+        baselines = baselines or baselines_for(evaluator.split, config)
+        for name in dict.fromkeys([config.model.name, *baselines]):
+            if saved and name == config.model.name:
+                fitted = saved
+            else:
+                fitted = evaluator.fit(load_config(config, {"model.name": name}))
+            results[name].append(evaluator.for_metric(fitted, "ndcg"))
+    return {name: headline(some, "ndcg") for name, some in results.items()}
+
+
+def _unseen_splits(data: Dataset, seen: Dataset, config: Config) -> Iterator[Split]:
+    for split in validation_splits(data, config):
+        yield replace(split, test=without_events_of(replace(data, blocks=split.test), seen))
+
+
+def _with_its_items(training: Dataset) -> Dataset:
+    """A saved model keeps its items table inside its catalogue."""
+    catalogue = training.catalogue
+    items = Items(catalogue.ids, catalogue.titles, catalogue.attributes, catalogue.attribute_names)
+    return replace(training, items=items)

@@ -1,128 +1,200 @@
-"""Divide a data set into a training side, and test ratings that it knows nothing of."""
+"""Divide a data set into a training side, and a test side that it knows nothing of.
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+Events are divided first and merged afterwards, so a later event never changes an earlier side.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from mcusia_spark.columns import TIME, USER
+from mcusia_spark.columns import ATTRIBUTE_MARK, EVENT, TIME
 from mcusia_spark.config import Config
-from mcusia_spark.data.blocks import KEY, Block, by_block, pack
-from mcusia_spark.data.dataset import Dataset
-from mcusia_spark.data.requests import Rows
+from mcusia_spark.data.blocks import Block, block_count
+from mcusia_spark.data.dataset import Dataset, statistics_of
+from mcusia_spark.data.events import Events
+from mcusia_spark.data.loading import regrouped
+from mcusia_spark.data.merging import Pairs
+from mcusia_spark.data.timeline import Timeline
+from mcusia_spark.data.users import KEY
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.errors import InputError
 from mcusia_spark.io import ids
 from mcusia_spark.io.times import ISO, seconds_from_text
 from mcusia_spark.linalg.hashing import hash_pairs_to_unit
 from mcusia_spark.linalg.sparse import Array, entry_rows, row_lengths
-from mcusia_spark.linalg.topk import places_in_rows, ranks_in_rows
+from mcusia_spark.linalg.topk import ranks_in_rows
 
-Chooser = Callable[[Block], Array]
-"""For each rating of a block, whether it is held out."""
+Chooser = Callable[[Block, Events], Array]
+"""For each of a block's events, whether it is held out."""
 
-_TIMES_FOR_A_QUANTILE = 200_000
-# Keeps this chance apart from that of the samples and inner splits, which share the seed.
+# Keeps these hashes apart from those of the samples and inner splits, which share the seed.
 _SALT = 1 << 40
 
 
 @dataclass(frozen=True)
 class Split:
     train: Dataset
-    test: Rows
-    """`user_id, item_id, rating`, with ids as text."""
+    test: Partitioned[Block]
+    in_time: bool = False
+    """Whether the test side follows the training side, so that some of its users are new."""
+    cutoff: float | None = None
+
+
+def split_name(data: Dataset, config: Config) -> str:
+    """The configured split, with `auto` settled."""
+    name = config.evaluation.split
+    if name == "auto":
+        return "backtest" if data.usable_timeline else "random"
+    return name
+
+
+def horizon_of(timeline: Timeline, config: Config) -> float:
+    return config.model.horizon_seconds or timeline.automatic_horizon
 
 
 def splits(data: Dataset, config: Config) -> Iterator[Split]:
-    """One split, or one for each fold."""
-    return (_split(data, held, config) for held in _choosers(data, config))
+    """One split, or one for each fold or round. The caller unpersists each training side."""
+    name = split_name(data, config)
+    if name in ("backtest", "time", "leave-last-out") and not data.timeline:
+        raise InputError(f"the {name} split needs a {TIME} column in the ratings")
+    if config.evaluation.events and EVENT not in data.schema.details:
+        raise InputError(f"evaluation.events needs an {EVENT} column in the events")
+    if name == "backtest" and config.model.horizon == "next":
+        name = "leave-last-out"
+    if data.timeline and name in ("backtest", "time"):
+        periods = _periods(name, data.timeline, config)
+        found = (split_at(data, start, end, config) for start, end in periods)
+    else:
+        found = (_split_by(data, held, config) for held in _choosers(name, config))
+    split = None
+    for split in filter(None, found):
+        yield split
+    if split is None:
+        remedy = ". Set a shorter model.horizon, or use --split random" * (name == "backtest")
+        raise InputError(f"the {name} split leaves nothing to train on, or to test{remedy}")
 
 
-def given_split(data: Dataset, test: Dataset, config: Config) -> Split:
-    """Ratings that are in both belong to the test side alone."""
-    count, names = data.schema.blocks, data.schema.profile_names
-
-    def without_tested(number: int, pieces: Iterable[Any]) -> Iterator[Block]:
-        parts = list(pieces)
-        block = parts.pop(0) if isinstance(parts[0], Block) else pack(number, None, None, names)
-        if parts:
-            tested, own = pa.concat_tables(parts), block.rows()
-            own = own.join(tested, own.column_names[:2], join_type="left anti", use_threads=False)
-            everyone = [block.table.drop_columns(KEY), tested.select([USER])]
-            block = pack(number, own, pa.concat_tables(everyone, promote_options="default"), names)
-        yield block
-
-    rows = test.blocks.map(Block.rows)
-    sources: list[Partitioned[Any]] = [
-        data.blocks.map(lambda block: ((block.number, 0), block)),
-        rows.flat_map(partial(by_block, blocks=count, place=1)),
-    ]
-    blocks = Partitioned.grouped(sources, data.blocks.partitions, without_tested)
-    return Split(data.part(blocks, config.input), rows)
+def split_at(data: Dataset, cutoff: float, end: float, config: Config) -> Split | None:
+    """Train on all before `cutoff`, and test up to `end`. None if nothing came before."""
+    train = training_side(data, data.blocks.map(partial(_past, cutoff)), config)
+    if train is None:
+        return None
+    return Split(train, data.blocks.map(partial(during, cutoff, end)), True, cutoff)
 
 
-def _split(data: Dataset, held: Chooser, config: Config) -> Split:
-    train = data.part(data.blocks.map(lambda block: block.keep(~held(block))), config.input)
-    if train.sizes.ratings == data.sizes.ratings:
+def training_side(data: Dataset, kept: Partitioned[Block], config: Config) -> Dataset | None:
+    """A part of the events, as the data set that reading those alone would give."""
+    blocks = kept.persist()
+    statistics = statistics_of(blocks, data.schema)
+    sizes = statistics.sizes
+    if not sizes.ratings:
+        blocks.unpersist()
+        return None
+    rows = max(sizes.events + sizes.guest_events, sizes.users)
+    schema = replace(data.schema, blocks=min(block_count(rows), data.schema.blocks))
+    if schema.blocks < data.schema.blocks:
+        blocks.unpersist()
+        blocks = regrouped(kept, schema).persist()
+    return Dataset.of(blocks, schema, statistics, data.items, config.input)
+
+
+def during(start: float, end: float, block: Block) -> Block:
+    """The block with only the events from `start` up to, but without, `end`."""
+
+    def within(events: Events) -> Events:
+        return events.keep((events.times >= start) & (events.times < end))
+
+    assert block.events is not None
+    guests = None if block.guests is None else within(block.guests)
+    return replace(block.with_events(within(block.events)), guests=guests)
+
+
+def _past(cutoff: float, block: Block) -> Block:
+    """Users who come later are not there yet, unless the users table describes them."""
+    past = during(-np.inf, cutoff, block)
+    assert past.events is not None
+    known = past.events.lengths > 0
+    for name in block.table.column_names:
+        if name.startswith(ATTRIBUTE_MARK):
+            known |= ids.flags(block.table[name].is_valid())
+    rows = np.flatnonzero(known)
+    table, ratings, events = past.table.take(rows), past.ratings[rows], past.events.take(rows)
+    return replace(past, table=table, ratings=ratings, events=events)
+
+
+def _periods(name: str, timeline: Timeline, config: Config) -> list[tuple[float, float]]:
+    """The start and end of each test side."""
+    settings, horizon = config.evaluation, horizon_of(timeline, config)
+    end = float(np.nextafter(timeline.now, np.inf))
+    first = _stated_cutoff(config)
+    if name == "time":
+        start = timeline.quantile(1 - settings.test_share) if first is None else first
+        return [(start, end)] if start < end else []
+    if first is None:
+        first = end - settings.rounds * horizon
+    starts = [first + number * horizon for number in range(settings.rounds)]
+    return [(start, min(start + horizon, end)) for start in starts if start < end]
+
+
+def _stated_cutoff(config: Config) -> float | None:
+    if (stated := config.evaluation.cutoff) is None:
+        return None
+    (seconds,) = seconds_from_text(pa.array([str(stated)]), ISO)
+    if np.isnan(seconds):
+        raise InputError(f"evaluation.cutoff: {stated!r} is neither an ISO date nor an epoch")
+    return float(seconds)
+
+
+def _split_by(data: Dataset, held: Chooser, config: Config) -> Split | None:
+    implicit = data.schema.implicit
+
+    def side(tested: bool, block: Block) -> Block:
+        events = block.all_events(implicit)
+        part = block.with_events(events.keep(held(block, events) == tested))
+        return replace(part, guests=None) if tested else part
+
+    train = training_side(data, data.blocks.map(partial(side, False)), config)
+    if train is None:
+        return None
+    if train.sizes.events == data.sizes.events:
         train.blocks.unpersist()
-        raise InputError(f"the {config.evaluation.split} split holds out no rating")
-    return Split(train, data.blocks.map(lambda block: block.keep(held(block)).rows()))
+        return None
+    return Split(train, data.blocks.map(partial(side, True)))
 
 
-def _choosers(data: Dataset, config: Config) -> list[Chooser]:
-    settings, luck = config.evaluation, partial(_luck, config.seed)
-    share, folds = settings.test_share, settings.folds
-    if settings.split in ("time", "leave-last-out") and not data.schema.timed:
-        raise InputError(f"the {settings.split} split needs a {TIME} column in the ratings")
+def _choosers(name: str, config: Config) -> list[Chooser]:
+    """The splits by chance keep all events of a pair on one side."""
+    share, folds = config.evaluation.test_share, config.evaluation.folds
+    seed = config.seed + _SALT
 
-    def in_fold(fold: int, block: Block) -> Array:
-        return np.floor(luck(block) * folds) == fold
+    def draws(block: Block, owners: Array, items: Array) -> Array:
+        user_keys = np.asarray(block.table[KEY])[owners]
+        return hash_pairs_to_unit(user_keys, ids.keys(block.item_ids)[items], seed)
 
-    def share_of_each(block: Block) -> Array:
-        counts = row_lengths(block.ratings)
+    def at_random(block: Block, events: Events) -> Array:
+        return draws(block, events.owners, events.items) < share
+
+    def in_fold(fold: int, block: Block, events: Events) -> Array:
+        return np.floor(draws(block, events.owners, events.items) * folds) == fold
+
+    def share_of_each(block: Block, events: Events) -> Array:
+        pairs = Pairs.of(events, len(block.item_ids))
+        matrix = pairs.matrix
+        counts = row_lengths(matrix)
         held = np.minimum(np.floor(share * counts + 0.5), counts - 1)
-        return ranks_in_rows(block.ratings, luck(block)) < np.repeat(held, counts)
+        ranks = ranks_in_rows(matrix, draws(block, entry_rows(matrix), matrix.indices))
+        return (ranks < np.repeat(held, counts))[pairs.of_event]
 
-    def last_of_each(block: Block) -> Array:
-        ratings, held = block.ratings, np.zeros(block.ratings.nnz, bool)
-        latest_first = np.lexsort((luck(block), -_times(block), entry_rows(ratings)))
-        held[latest_first] = places_in_rows(ratings) == 0
-        return held & np.repeat(row_lengths(ratings) > 1, row_lengths(ratings))
+    def last_of_each(block: Block, events: Events) -> Array:
+        owners = events.owners
+        order = np.lexsort((-draws(block, owners, events.items), events.times, owners))
+        held = np.zeros(len(events), bool)
+        held[order[events.starts[1:][events.lengths > 1] - 1]] = True
+        return held
 
-    match settings.split:
-        case "random":
-            return [lambda block: luck(block) < share]
-        case "k-fold":
-            return [partial(in_fold, fold) for fold in range(folds)]
-        case "per-user":
-            return [share_of_each]
-        case "leave-last-out":
-            return [last_of_each]
-        case "time":
-            cutoff = _cutoff(data, config)
-            return [lambda block: _times(block) >= cutoff]
-
-
-def _cutoff(data: Dataset, config: Config) -> float:
-    if (stated := config.evaluation.cutoff) is not None:
-        (seconds,) = seconds_from_text(pa.array([str(stated)]), ISO)
-        if np.isnan(seconds):
-            raise InputError(f"evaluation.cutoff: {stated!r} is neither an ISO date nor an epoch")
-        return float(seconds)
-    share, seed = _TIMES_FOR_A_QUANTILE / data.sizes.ratings, config.seed
-    times = np.concatenate(data.blocks.map(lambda b: _times(b)[_luck(seed, b) < share]).collect())
-    return float(np.quantile(times, 1 - config.evaluation.test_share, method="higher"))
-
-
-def _luck(seed: int, block: Block) -> Array:
-    users = np.asarray(block.table[KEY])[entry_rows(block.ratings)]
-    return hash_pairs_to_unit(users, ids.keys(block.item_ids)[block.ratings.indices], seed + _SALT)
-
-
-def _times(block: Block) -> Array:
-    """A rating without a time is older than all others."""
-    times = np.full(block.ratings.nnz, np.nan) if block.times is None else block.times
-    return np.where(np.isnan(times), -np.inf, times)
+    if name == "k-fold":
+        return [partial(in_fold, fold) for fold in range(folds)]
+    return [{"random": at_random, "per-user": share_of_each, "leave-last-out": last_of_each}[name]]

@@ -1,6 +1,7 @@
 """Search for a model's settings on a validation split, and check the gain on an unseen one."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import optuna
@@ -9,8 +10,9 @@ from mcusia_spark.config import Config, load_config
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.engine.progress import Stopwatch, log
 from mcusia_spark.errors import InputError
-from mcusia_spark.evaluation.evaluator import Evaluator, first_evaluator
+from mcusia_spark.evaluation.evaluator import Evaluator, headline, validation_splits
 from mcusia_spark.evaluation.metrics import ERRORS, RANKING
+from mcusia_spark.evaluation.splits import split_name
 
 Suggestion = Callable[[optuna.Trial, str], float]
 
@@ -51,20 +53,34 @@ def tune(
         raise InputError(f"--metric must be one of {', '.join(RANKING + ERRORS)}")
     if metric in ERRORS and data.schema.implicit:
         raise InputError(f"{metric} needs ratings")
-    name, sign = config.model.name, -1 if metric in ERRORS else 1
+    name, split = config.model.name, split_name(data, config)
+    if name not in SPACES:
+        raise InputError(f"{name} has no settings to tune")
+    sign = -1 if metric in ERRORS else 1
     space = SPACES[name] | _FOR_LISTS.get(name, {})
     if metric in ERRORS:
         space = _FOR_ERRORS.get(name, SPACES[name])
 
-    def measure(judge: Evaluator, settings: dict[str, float]) -> dict[str, Any]:
-        estimate = judge.one_metric(load_config(config, {"model": settings}), metric)
+    def measure(rounds: list[Evaluator], settings: dict[str, float]) -> dict[str, Any]:
+        tried = load_config(config, {"model": settings})
+        estimate = headline([each.for_metric(each.fit(tried), metric) for each in rounds], metric)
         if estimate is None:
             raise InputError(f"too few ratings to measure {metric}: no held-out rating is liked")
         return estimate
 
-    with first_evaluator(data, config) as final:
-        inner = load_config(config, {"seed": config.seed ^ 1, "evaluation.cutoff": None})
-        with first_evaluator(final.split.train, inner) as validation, watch.stage("search"):
+    with ExitStack() as held:
+
+        def evaluators_of(some: Dataset, settings: Config) -> list[Evaluator]:
+            found = [Evaluator(split, settings) for split in validation_splits(some, settings)]
+            for evaluator in found:
+                held.callback(evaluator.release)
+            return found
+
+        final = evaluators_of(data, config)
+        # The first round's training side ends before everything that the final rounds test.
+        inner = {"seed": config.seed ^ 1, "evaluation": {"cutoff": None, "split": split}}
+        validation = evaluators_of(final[0].split.train, load_config(config, inner))
+        with watch.stage("search"):
             tried: list[tuple[dict[str, float], float]] = [({}, measure(validation, {})["value"])]
 
             def objective(trial: optuna.Trial) -> float:
@@ -86,6 +102,7 @@ def tune(
     return {
         "model": name,
         "metric": metric,
+        "split": split,
         "best": best,
         "trials": [{"settings": settings, "value": value} for settings, value in tried],
         "validation": {"defaults": tried[0][1], "tuned": best_value},

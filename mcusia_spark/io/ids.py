@@ -1,4 +1,9 @@
-"""Ids are opaque text inside the product. The number 1 and the text `1` are one id; `01` is not."""
+"""The one rule for when two ids are the same.
+
+Ids are text, and keep their spelling. Two are the same if they differ only in padding, or in the
+`.0` that pandas gives whole numbers: the number 1 and the texts `1` and `1.0` are one id, and `01`
+is another. Every comparison of ids goes through this module.
+"""
 
 from collections.abc import Iterable
 
@@ -33,37 +38,69 @@ def flags(condition: pa.Array | pa.ChunkedArray) -> Array:
     return np.asarray(combine_chunks(condition).fill_null(False).to_numpy(zero_copy_only=False))
 
 
-def positions(ids: pa.Array | pa.ChunkedArray, among: pa.Array) -> Array:
+def canonical(ids: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One text for all spellings of an id."""
+    if pa.types.is_integer(ids.type):
+        return as_text(ids)
+    text = pc.utf8_trim_whitespace(as_text(ids))
+    if not pc.any(pc.match_substring(text, ".0")).as_py():
+        return text
+    return pc.replace_substring_regex(text, r"^(-?[0-9]+)\.0+$", r"\1")
+
+
+def positions(ids: pa.Array | pa.ChunkedArray, among: pa.Array | pa.ChunkedArray) -> Array:
     """Where each id stands in `among`, or -1."""
-    return np.asarray(pc.index_in(as_text(ids), among).fill_null(-1))
+    return np.asarray(pc.index_in(canonical(ids), canonical(among)).fill_null(-1))
 
 
 def sorted_distinct(*columns: pa.Array | pa.ChunkedArray) -> pa.Array:
-    return pc.unique(pa.chunked_array([as_text(column) for column in columns])).sort()
+    """Each id once, as the first column that has it spells it, and there in its shortest form."""
+    spellings = pa.concat_arrays([pc.unique(as_text(column)).sort() for column in columns])
+    forms = canonical(spellings)
+    return spellings.take(pc.index_in(pc.unique(forms).sort(), forms))
 
 
-def keys(ids: pa.Array) -> Array:
+def indexed(
+    ids: pa.Array | pa.ChunkedArray, *others: pa.Array | pa.ChunkedArray
+) -> tuple[pa.Array, Array]:
+    """The distinct ids of all these columns, and where each row of the first stands among them."""
+    encoded = combine_chunks(ids).dictionary_encode()
+    distinct = sorted_distinct(encoded.dictionary, *others)
+    return distinct, positions(encoded.dictionary, distinct)[np.asarray(encoded.indices)]
+
+
+def in_type(ids: pa.Array | pa.ChunkedArray, type_name: str) -> pa.Array:
+    """Spelt so that they can be cast to one of `TYPES`."""
+    return as_text(ids) if type_name == "string" else canonical(ids)
+
+
+def keys(ids: pa.Array | pa.ChunkedArray) -> Array:
     """A stable 64-bit hash. It picks an id's block and samples, and never stands in for the id."""
     if pa.types.is_integer(ids.type):
-        return mix(ids.to_numpy())
-    numeric = _are_numbers(ids)
-    hashed = np.empty(len(ids), np.uint64)
-    hashed[numeric] = keys(ids.filter(numeric).cast(pa.int64()))
-    text = ids.filter(~numeric).to_numpy(zero_copy_only=False)
+        return mix(combine_chunks(ids).to_numpy())
+    encoded = as_text(ids).dictionary_encode()
+    distinct = canonical(encoded.dictionary)
+    numeric = _are_numbers(distinct)
+    hashed = np.empty(len(distinct), np.uint64)
+    hashed[numeric] = keys(distinct.filter(numeric).cast(pa.int64()))
+    text = distinct.filter(~numeric).to_numpy(zero_copy_only=False)
     hashed[~numeric] = pd.util.hash_array(text, categorize=False)
-    return hashed
+    return hashed[np.asarray(encoded.indices)]
 
 
 def natural_ranks(ids: pa.Array) -> Array:
     """Each id's place in ascending order: by value if all are whole numbers, else as text."""
-    comparable = ids.cast(pa.int64()) if _are_numbers(ids).all() else ids
+    forms = canonical(ids)
+    comparable = forms.cast(pa.int64()) if _are_numbers(forms).all() else forms
     return np.asarray(pc.rank(comparable, tiebreaker="first")).astype(np.int64) - 1
 
 
 def narrowest_type(ids: pa.Array) -> str:
-    """The first of `TYPES` that holds these ids unchanged."""
-    if not pa.types.is_integer(ids.type) and not _are_numbers(ids).all():
-        return "string"
+    """The first of `TYPES` that can hold these ids."""
+    if not pa.types.is_integer(ids.type):
+        ids = canonical(ids.drop_null())
+        if not _are_numbers(ids).all():
+            return "string"
     ends = pc.min_max(ids.cast(pa.int64())).as_py()
     low, high = ends["min"] or 0, ends["max"] or 0
     return next(name for name in TYPES if np.iinfo(name).min <= low <= high <= np.iinfo(name).max)

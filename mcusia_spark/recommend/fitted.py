@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mcusia_spark import columns as c
 from mcusia_spark.config import Config, ListSettings
@@ -13,6 +14,7 @@ from mcusia_spark.data.blocks import Users
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.loading import read_dataset
 from mcusia_spark.data.requests import ASKED, EXCLUDED, Rows, listed_items, with_requests
+from mcusia_spark.data.scale_detection import refuse_other_scale
 from mcusia_spark.data.validation_report import ValidationReport
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.engine.session import together
@@ -75,6 +77,8 @@ class Fitted:
         label, known = report.tables[0].label, self.context.catalogue.find(data.catalogue.ids) >= 0
         if data.schema.implicit and not training.schema.implicit:
             raise InputError(f"{label} has no rating column, but the model was fitted on ratings")
+        if not data.schema.implicit:
+            refuse_other_scale(training.scale, data.scale, data.sizes.ratings, label)
         if not known.any():
             raise InputError(f"{label}: none of its item ids is in the model's catalogue")
         report.inputs["ratings"]["of_items_new_since_fit"] = int(
@@ -113,14 +117,15 @@ class Fitted:
 
     def predictions(self, data: Dataset, pairs: Rows) -> Rows:
         """Call `for_predictions` first."""
-        context = self.context
+        context, item_type = self.context, self.training.schema.item_type
 
         def predicted(pair: tuple[Scorer, Users]) -> pa.Table:
             scorer, users = pair
             rows, item_ids = listed_items(users, ASKED)
-            values, origins = predict(
-                context, scorer, users, rows, context.catalogue.find(item_ids)
-            )
+            items = context.catalogue.find(item_ids)
+            values, origins = predict(context, scorer, users, rows, items)
+            known = context.catalogue.ids.take(pa.array(items, mask=items < 0))
+            item_ids = pc.coalesce(known, ids.in_type(item_ids, item_type))
             columns = [users.ids.take(rows), item_ids, values, source_names(context, origins)]
             return pa.table(columns, [c.USER, c.ITEM, c.PREDICTION, c.SOURCE])
 

@@ -11,8 +11,9 @@ from mcusia_spark.data.requests import EXCLUDED, excluded_items
 from mcusia_spark.kernels.attributes import item_weights
 from mcusia_spark.linalg.batching import equal_runs
 from mcusia_spark.linalg.ranking import EMPTY, Eligible, Origin, Ranked, within_cap
-from mcusia_spark.linalg.sparse import Array, Sparse, binarise, row_chunks
+from mcusia_spark.linalg.sparse import Array, row_chunks
 from mcusia_spark.models.base import Context, Scorer
+from mcusia_spark.recommend.eligibility import blocked_by_history
 
 Ranker = Callable[[Users, Eligible, int], Ranked]
 _DEEPER = 8
@@ -44,11 +45,9 @@ class Lister:
         return ranked
 
     def _eligible(self, users: Users) -> Eligible:
-        blocked = users.ratings
-        if self.settings.allow_rated:
-            blocked = Sparse(blocked.shape, dtype=np.float32)
+        blocked = blocked_by_history(users, self.settings)
         if EXCLUDED in users.table.column_names:
-            blocked = binarise(blocked) + excluded_items(users, self.context.catalogue)
+            blocked += excluded_items(users, self.context.catalogue)
         return Eligible(self.allowed, blocked)
 
     def _capped(

@@ -1,54 +1,25 @@
 import pytest
 
 from mcusia_spark import load_config
-from mcusia_spark.data.items import Items
 from mcusia_spark.data.loading import read_dataset
-from mcusia_spark.io import specs
-from mcusia_spark.io.tables import Table
-
-
-def input_settings(settings):
-    return load_config({f"input.{key}": value for key, value in (settings or {}).items()}).input
 
 
 @pytest.fixture
-def read(spark):
-    """A table's usable rows, as sorted tuples."""
-
-    def rows(source, settings=None, kind=specs.RATINGS):
-        _, found = Table.open(spark, source, kind, input_settings(settings)).collect(10**6)
-        return sorted(tuple(row.values()) for row in found.to_pylist())
-
-    return rows
-
-
-@pytest.fixture
-def read_items(spark):
-    def items(source, settings=None):
-        stated = input_settings(settings)
-        _, rows = Table.open(spark, source, specs.ITEMS, stated).collect(10**6)
-        found = Items.of(rows, stated.items.separator, "items")
-        held = [
-            {found.attribute_names[at] for at in row.nonzero()[0]}
-            for row in found.attributes.toarray()
-        ]
-        return dict(
-            zip(
-                found.ids.to_pylist(), zip(found.titles.to_pylist(), held, strict=True), strict=True
-            )
-        )
-
-    return items
-
-
-@pytest.fixture
-def dataset(spark):
+def load(spark):
+    """The data set, and the summary of each table."""
     held = []
 
-    def load(ratings, items=None, users=None, settings=None):
-        held.append(read_dataset(spark, ratings, items, users, input_settings(settings))[0])
-        return held[-1]
+    def loaded(ratings, items=None, users=None, settings=None):
+        config = load_config({f"input.{key}": value for key, value in (settings or {}).items()})
+        data, report = read_dataset(spark, ratings, items, users, config.input)
+        held.append(data)
+        return data, report.inputs
 
-    yield load
+    yield loaded
     for data in held:
         data.blocks.unpersist()
+
+
+@pytest.fixture
+def dataset(load):
+    return lambda *tables, **named: load(*tables, **named)[0]

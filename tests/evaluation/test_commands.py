@@ -20,7 +20,7 @@ def test_the_first_papers_sweep_writes_tables_and_plots(mcusia, demo_files, tmp_
 def test_the_second_papers_sweep_matches_a_plain_evaluation(
     mcusia, demo_files, tmp_path, monkeypatch
 ):
-    for name, points in {"RIVALS": ("pcc",), "LAMBDAS": (0.5,), "GROUPS": (50,)}.items():
+    for name, points in {"KNN_BASELINES": ("pcc",), "LAMBDAS": (0.5,), "GROUPS": (50,)}.items():
         monkeypatch.setattr(papers, name, points)
     tables = mcusia("reproduce", "smcug", *demo_files, "--output", tmp_path).out["tables"]
     swept = next(

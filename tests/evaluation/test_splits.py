@@ -5,7 +5,8 @@ import pytest
 from mcusia_spark import InputError, load_config
 from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.loading import read_dataset
-from mcusia_spark.evaluation.splits import given_split, splits
+from mcusia_spark.evaluation.overlap import given_split
+from mcusia_spark.evaluation.splits import splits
 from tests.helpers import ratings
 
 
@@ -18,9 +19,9 @@ def pairs_of(rows):
 def split(spark):
     def sides(source, **settings):
         config = load_config({"evaluation": settings})
-        data = read_dataset(spark, source, None, None, config.input, keep_times=True)
+        data, _ = read_dataset(spark, source, None, None, config.input)
         return [
-            (s.train, pairs_of(s.train.blocks.map(Block.rows)), pairs_of(s.test))
+            (s.train, pairs_of(s.train.blocks.map(Block.rows)), pairs_of(s.test.map(Block.rows)))
             for s in splits(data, config)
         ]
 
@@ -29,7 +30,9 @@ def split(spark):
 
 def test_a_random_split_is_the_same_under_any_partitioning(spark, split, demo):
     frame = spark.createDataFrame(demo.ratings.values.tolist(), list(demo.ratings))
-    ((_, train, test),), ((_, *again),) = split(frame.coalesce(1)), split(frame.repartition(16))
+    ((_, train, test),), ((_, *again),) = (
+        split(f, split="random") for f in (frame.coalesce(1), frame.repartition(16))
+    )
     assert [train, test] == again
     assert len(train | test) == len(train) + len(test) == len(demo.ratings)
     assert len(test) / len(demo.ratings) == pytest.approx(0.2, abs=0.03)
@@ -49,17 +52,19 @@ def test_each_user_gives_their_share(split, demo):
 TIMED = ratings("u,a,1,10; u,b,2,20; u,c,9,40; v,a,2,15; v,b,1,1; v,b,8,50; w,a,3,5")
 
 
-def test_leave_last_out_comes_after_merging_duplicates(split):
-    assert split(TIMED, split="leave-last-out")[0][2] == {("u", "c"), ("v", "b")}
+def test_leave_last_out_keeps_an_earlier_rating_of_the_same_item(split):
+    ((_, train, test),) = split(TIMED, split="leave-last-out")
+    assert test == {("u", "c"), ("v", "b")}
+    assert ("v", "b") in train
 
 
 def test_a_time_split_learns_nothing_from_after_its_cutoff(split):
     ((train, _, test),) = split(TIMED, split="time", cutoff="1970-01-01T00:00:30")
     assert test == {("u", "c"), ("v", "b")}
-    assert (train.scale.high, train.scale.mean) == (3, 2)
+    assert (train.scale.high, train.scale.mean) == (3, 1.8)
     assert (train.catalogue.ids.to_pylist(), train.catalogue.counts.tolist()) == (
         ["a", "b"],
-        [3, 1],
+        [3, 2],
     )
 
 
@@ -71,9 +76,9 @@ def test_a_time_split_needs_times(split):
 def test_a_given_test_file_is_taken_out_of_the_training_side(spark):
     config = load_config()
     data, test = (
-        read_dataset(spark, rows, None, None, config.input)
+        read_dataset(spark, rows, None, None, config.input)[0]
         for rows in (TIMED[:2], ratings("u,b,2; x,a,1"))
     )
     train = given_split(data, test, config).train
     assert pairs_of(train.blocks.map(Block.rows)) == {("u", "a")}
-    assert train.sizes.users == 2
+    assert train.sizes.users == 1
