@@ -13,6 +13,8 @@ class ListSettings(Section):
     """How many items each user gets."""
     allow_rated: bool = False
     """Let a list hold items that its user has rated, viewed or bought."""
+    only_rated: bool = False
+    """List only items that the user has rated, viewed or bought: buy it again."""
     allow_events: Names = []
     """Event types that do not keep an item out of its user's list, such as `view`."""
     max_per_attribute: int | None = Field(default=None, ge=1)
@@ -21,3 +23,7 @@ class ListSettings(Section):
     """Places at the end of each list that are kept for items which nobody has rated."""
     reasons: bool = False
     """Add a `reason` column."""
+
+    @property
+    def repeats_allowed(self) -> bool:
+        return self.allow_rated or self.only_rated

@@ -99,7 +99,7 @@ def baselines_for(split: Split, config: Config) -> list[str]:
     names = ["popular"]
     if split.in_time and split.train.usable_timeline:
         names.append("trending")
-    if config.lists.allow_rated or config.lists.allow_events:
+    if config.lists.repeats_allowed or config.lists.allow_events:
         names.append("history")
     return [name for name in names if name in MODEL_NAMES]
 

@@ -65,7 +65,7 @@ class BlockScorer:
         found: dict[tuple[str, str], Terms] = {}
         for segment, members in segments.items():
             found |= _within(segment, members, terms)
-        if self.in_time or self.config.lists.allow_rated:
+        if self.in_time or self.config.lists.repeats_allowed:
             repeated = np.isin(liked, _cells(users.ratings))
             for segment, some in {"new": liked[~repeated], "repeated": liked[repeated]}.items():
                 found |= _within(

@@ -19,11 +19,11 @@ def blocked_by_history(users: Users, settings: ListSettings) -> Sparse:
     events = users.events
     if events is None or not (settings.allow_events or (events.weights < 0).any()):
         nothing = Sparse(users.ratings.shape, dtype=np.float32)
-        return nothing if settings.allow_rated else binarise(users.ratings)
+        return nothing if settings.repeats_allowed else binarise(users.ratings)
     pairs = Pairs.of(events, users.ratings.shape[1])
     weights = events.weights
     rejected = (pairs.sums(weights < 0) > 0) & (pairs.sums(pairs.uncancelled_weights(events)) == 0)
-    if settings.allow_rated:
+    if settings.repeats_allowed:
         return keep_entries(pairs.matrix, rejected)
     blocking = (weights != 0) & ~of_types(events, settings.allow_events)
     return keep_entries(pairs.matrix, rejected | (pairs.sums(blocking) > 0))

@@ -59,6 +59,10 @@ class Fitted:
     def for_predictions(self) -> "Fitted":
         return replace(self, model=self.model.for_predictions(self.context, self.training))
 
+    def refreshed(self, data: Dataset) -> "Fitted":
+        """The model as it answers for `data`, which `current` gave."""
+        return self
+
     def current(
         self, ratings: Source | None, users: Source | None
     ) -> tuple[Dataset, ValidationReport]:
