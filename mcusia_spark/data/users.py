@@ -47,6 +47,14 @@ class Users:
         events = None if self.events is None else self.events.take(places)
         return Users(self.table.take(places), self.ratings[places], events)
 
+    def one(self, row: int) -> "Users":
+        """A view of one user, which costs less than `take`."""
+        events = self.events
+        if events is not None:
+            start, end = events.starts[row : row + 2]
+            events = Events(np.array([0, end - start]), events.table.slice(start, end - start))
+        return Users(self.table.slice(row, 1), self.ratings[row : row + 1], events)
+
     def named(self, user_ids: pa.Array) -> "Users":
         """These users. Those who are unknown have no interactions and no attributes."""
         places = ids.positions(user_ids, self.ids)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.data.item_activity import item_spans
 from mcusia_spark.data.timeline import DAY, HOUR
 from mcusia_spark.linalg.sparse import Array
 
@@ -19,16 +19,8 @@ BINS = ["not yet seen", *_UNDER, "older"]
 
 def age_bins(train: Dataset, cutoff: float) -> Array:
     """For each item of the catalogue and then for any other, its place in `BINS`."""
-    item_ids = train.catalogue.ids
-
-    def first_times(block: Block) -> Array:
-        first = np.full(len(item_ids) + 1, np.inf)
-        for events in (block.users(item_ids).events, block.guest_events(item_ids)):
-            if events is not None:
-                np.minimum.at(first, events.items, events.times)
-        return first
-
-    ages = cutoff - train.blocks.map(first_times).reduce(np.minimum)
+    first, _ = item_spans(train)
+    ages = cutoff - np.append(first, np.inf)
     return np.searchsorted([0, *_UNDER.values()], ages, side="right")
 
 

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcusia_spark.data.blocks import Users
+from mcusia_spark.data.users import Users
 from mcusia_spark.kernels.attributes import weight_shares
 from mcusia_spark.linalg.ranking import EMPTY, Origin, Ranked
-from mcusia_spark.linalg.sparse import Sparse
+from mcusia_spark.linalg.sparse import Array, Sparse
 from mcusia_spark.models.base import Context, Scorer
+from mcusia_spark.recommend.eligibility import returned_items
+
+Contributions = list[tuple[int, float]]
+"""Items or attributes, each with its term in a score, largest first."""
 
 _WITHOUT_EVIDENCE = {
     Origin.MODEL: "well received by users in general",
@@ -22,9 +26,9 @@ _WITHOUT_EVIDENCE = {
 @dataclass(frozen=True)
 class Reason:
     origin: Origin
-    rated: list[tuple[int, float]]
-    """The user's items that add most to the score, and how much."""
-    attributes: list[tuple[int, float]]
+    rated: Contributions
+    """The user's items that add most to the score."""
+    attributes: Contributions
     """The item's attributes that weigh most with the user, and their terms of Eq. 10."""
 
     def text(self, context: Context) -> str:
@@ -40,36 +44,35 @@ class Reason:
 def reasons(
     context: Context, scorer: Scorer, users: Users, ranked: Ranked, most: int
 ) -> Iterator[Reason]:
-    """A reason for each filled place, user by user."""
-    shares, attributes = (
-        weight_shares(context.attribute_weights(users)),
-        context.catalogue.attributes,
-    )
-    weighed = {Origin.ATTRIBUTES, *([Origin.MODEL] if scorer.weighs_attributes else [])}
+    """A reason for each filled place, user by user, each naming at most `most` of a kind."""
+    shares = weight_shares(context.attribute_weights(users))
+    returned = returned_items(users)
+    weighed = {Origin.ATTRIBUTES, Origin.MODEL} if scorer.weighs_attributes else {Origin.ATTRIBUTES}
     for row, filled in enumerate(ranked.items != EMPTY):
         items, origins = ranked.items[row, filled], ranked.origins[row, filled]
-        rated, weights = (
-            users.ratings[row : row + 1],
-            dict(zip(*_entries(shares, row), strict=True)),
-        )
-        attribution = np.zeros((len(items), rated.nnz))
-        if (scored := origins == Origin.MODEL).any() and rated.nnz:
-            attribution[scored] = scorer.attribution(
-                Users(users.table.slice(row, 1), rated), items[scored]
-            )
-        attribution[items[:, None] == rated.indices] = 0
-        best = np.argsort(-attribution, axis=1, kind="stable")[:, :most]
-        parts = zip(
-            rated.indices[best].tolist(),
-            np.take_along_axis(attribution, best, 1).tolist(),
-            strict=True,
-        )
-        for item, origin, part in zip(items.tolist(), origins.tolist(), parts, strict=True):
-            own = _entries(attributes, item)[0] if origin in weighed else []
-            terms = sorted(((name, weights.get(name, 0)) for name in own), key=lambda t: -t[1])
-            yield Reason(
-                Origin(origin), _positive(zip(*part, strict=True)), _positive(terms[:most])
-            )
+        unnamed = [] if returned is None else _entries(returned, row)[0]
+        rated = _rated_items(scorer, users.one(row), items, origins == Origin.MODEL, unnamed, most)
+        weights = dict(zip(*_entries(shares, row), strict=True))
+        for item, origin, own in zip(items.tolist(), origins.tolist(), rated, strict=True):
+            held = _entries(context.catalogue.attributes, item)[0] if origin in weighed else []
+            terms = sorted(((name, weights.get(name, 0)) for name in held), key=lambda t: -t[1])
+            yield Reason(Origin(origin), own, _positive(terms[:most]))
+
+
+def _rated_items(
+    scorer: Scorer, user: Users, items: Array, scored: Array, unnamed: list[int], most: int
+) -> list[Contributions]:
+    """For each of one user's listed items. An item that they returned is never named."""
+    own = user.ratings.indices
+    attribution = np.zeros((len(items), len(own)))
+    if scored.any() and len(own):
+        attribution[scored] = scorer.attribution(user, items[scored])
+    attribution[items[:, None] == own] = 0
+    if unnamed:
+        attribution[:, np.isin(own, unnamed)] = 0
+    best = np.argsort(-attribution, axis=1, kind="stable")[:, :most]
+    names, terms = own[best].tolist(), np.take_along_axis(attribution, best, 1).tolist()
+    return [_positive(zip(*row, strict=True)) for row in zip(names, terms, strict=True)]
 
 
 def _entries(matrix: Sparse, row: int) -> tuple[list[int], list[float]]:
@@ -77,5 +80,5 @@ def _entries(matrix: Sparse, row: int) -> tuple[list[int], list[float]]:
     return matrix.indices[at].tolist(), matrix.data[at].tolist()
 
 
-def _positive(parts: Iterable[tuple[int, float]]) -> list[tuple[int, float]]:
+def _positive(parts: Iterable[tuple[int, float]]) -> Contributions:
     return [part for part in parts if part[1] > 0]
