@@ -31,15 +31,15 @@ def clusters(ratings, k, rounds=20):
     return members
 
 
-def relevance_and_support(ratings, mates, user, item):
-    raters = [mate for mate in mates if item in ratings[mate]]
+def relevance_and_support(ratings, cluster, user, item):
+    raters = [member for member in cluster if item in ratings[member]]
     weights = {v: sim(ratings[user], ratings[v]) for v in raters if v != user}
     weights = {v: weight for v, weight in weights.items() if weight > 1e-6}
     total = sum(weight * ratings[v][item] / 5 for v, weight in weights.items())
-    return total / sum(weights.values()) if weights else None, len(raters) / len(mates)
+    return total / sum(weights.values()) if weights else None, len(raters) / len(cluster)
 
 
-def list_scores(ratings, attributes, mates, user, alpha):
+def list_scores(ratings, attributes, cluster, user, alpha):
     """Eq. 11 for each candidate."""
     sizes = Counter(name for own in attributes.values() for name in own)
     counts = Counter(name for item in ratings[user] for name in attributes[item])
@@ -48,11 +48,11 @@ def list_scores(ratings, attributes, mates, user, alpha):
         for name, count in counts.items()
     }
     total = sum(weights.values())
-    mined = {name for mate in mates for item in ratings[mate] for name in attributes[item]}
+    mined = {name for member in cluster for item in ratings[member] for name in attributes[item]}
     scores = {}
     for item, own in attributes.items():
         if item not in ratings[user] and (own & mined or not total):
-            relevance, support = relevance_and_support(ratings, mates, user, item)
+            relevance, support = relevance_and_support(ratings, cluster, user, item)
             factor = sum(weights.get(name, 0) for name in own) / total if total else 1
             scores[item] = factor * (alpha * (relevance or 0) + (1 - alpha) * support)
     return scores

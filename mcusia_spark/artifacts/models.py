@@ -1,39 +1,119 @@
-"""Each model's saved fields."""
+"""Each model's saved fields, by name: format 2.
 
-from dataclasses import fields, is_dataclass
-from typing import Any, get_args, get_type_hints
+The keys in this file are the format. Renaming one needs a new format and a migration; renaming an
+attribute of a model does not.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from mcusia_spark.artifacts.arrays import Fields
+from mcusia_spark.artifacts.plus_model import plus_fields, plus_from
+from mcusia_spark.data.profiles import Profiles
+from mcusia_spark.data.user_records import Records
 from mcusia_spark.models.base import Model
+from mcusia_spark.models.baselines.als import Als
+from mcusia_spark.models.baselines.bias import Bias
+from mcusia_spark.models.baselines.popular import Popular
 from mcusia_spark.models.demographics import Demographics
-from mcusia_spark.models.registry import MODELS
+from mcusia_spark.models.mcusia.clusters import Clusters
+from mcusia_spark.models.mcusia.model import Mcusia
+from mcusia_spark.models.smcug.groups import Groups
+from mcusia_spark.models.smcug.knn_baselines import Cbpcc, CfPD, Cos, Ed, Pcc
+from mcusia_spark.models.smcug.model import Smcug
 
 
 def model_fields(name: str, model: Model) -> Fields:
-    return _reflected(model)
+    return _FORMATS[name].write(model)
 
 
 def model_from(name: str, saved: Fields) -> Model:
-    return _built(MODELS[name], saved)
+    return _FORMATS[name].read(saved)
 
 
 def demographics_fields(demographics: Demographics) -> Fields:
-    return _reflected(demographics)
+    profiles = demographics.profiles
+    groups = demographics.groups
+    return {
+        "profiles": {
+            "ranges": profiles.ranges,
+            "categories": profiles.categories,
+            "left_out": profiles.left_out,
+            "thousands": profiles.thousands,
+            "unreadable": profiles.unreadable,
+        },
+        "centre_numbers": groups.centres.numbers,
+        "centre_codes": groups.centres.codes,
+        "category_distances": groups.tables,
+        "categorical_weight": groups.categorical_weight,
+        "sizes": demographics.sizes,
+        "favourites": demographics.favourites,
+    }
 
 
 def demographics_from(saved: Fields) -> Demographics:
-    return _built(Demographics, saved)
+    profiles = saved["profiles"]
+    return Demographics(
+        profiles=Profiles(
+            ranges=profiles["ranges"],
+            categories=profiles["categories"],
+            left_out=profiles["left_out"],
+            thousands=profiles["thousands"],
+            unreadable=profiles["unreadable"],
+        ),
+        groups=Groups(
+            centres=Records(numbers=saved["centre_numbers"], codes=saved["centre_codes"]),
+            tables=saved["category_distances"],
+            categorical_weight=saved["categorical_weight"],
+        ),
+        sizes=saved["sizes"],
+        favourites=saved["favourites"],
+    )
 
 
-def _reflected(value: Any) -> Any:
-    if is_dataclass(value):
-        return {field.name: _reflected(getattr(value, field.name)) for field in fields(value)}
-    return value
+class _Format(NamedTuple):
+    write: Callable[[Any], Fields]
+    read: Callable[[Fields], Model]
 
 
-def _built(kind: Any, saved: Any) -> Any:
-    for option in (kind, *get_args(kind)):
-        if isinstance(saved, dict) and isinstance(option, type) and is_dataclass(option):
-            hints = get_type_hints(option)
-            return option(**{key: _built(hints[key], part) for key, part in saved.items()})
-    return saved
+def _without_fields(kind: Callable[[], Model]) -> _Format:
+    """For a model that answers from the saved ratings and catalogue alone."""
+    return _Format(write=lambda _: {}, read=lambda _: kind())
+
+
+def _with_clusters(kind: Callable[[Clusters], Model]) -> _Format:
+    return _Format(
+        write=lambda model: {"centres": model.clusters.centres, "sizes": model.clusters.sizes},
+        read=lambda saved: kind(Clusters(centres=saved["centres"], sizes=saved["sizes"])),
+    )
+
+
+def _bias_fields(model: Bias) -> Fields:
+    return {"item_biases": model.item_biases, "falls_back_when_cold": model.falls_back_when_cold}
+
+
+def _bias_from(saved: Fields) -> Bias:
+    return Bias(saved["item_biases"], saved["falls_back_when_cold"])
+
+
+def _als_fields(model: Als) -> Fields:
+    return {"item_factors": model.item_factors, "confidence": model.confidence}
+
+
+def _als_from(saved: Fields) -> Als:
+    return Als(saved["item_factors"], saved["confidence"])
+
+
+_FORMATS = {
+    "mcusia-plus": _Format(plus_fields, plus_from),
+    "mcusia": _with_clusters(Mcusia),
+    "smcug": _without_fields(Smcug),
+    "popular": _without_fields(Popular),
+    "bias": _Format(_bias_fields, _bias_from),
+    "als": _Format(_als_fields, _als_from),
+    "cos": _without_fields(Cos),
+    "pcc": _without_fields(Pcc),
+    "ed": _without_fields(Ed),
+    "cf-p-d": _without_fields(CfPD),
+    "cbpcc": _with_clusters(Cbpcc),
+}

@@ -1,4 +1,4 @@
-"""The `[model]` settings."""
+"""The `[model]` settings: a class for each model, and their union, which is what users write."""
 
 import re
 from typing import Annotated, Any, Literal, get_args
@@ -21,47 +21,13 @@ _SECONDS_IN = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 _DURATION = re.compile(r"(?P<amount>[0-9]{1,9}(\.[0-9]+)?) ?(?P<unit>[smhdw])")
 
 
-class ModelSettings(Section):
-    """The model. Each setting names the models that use it."""
+class CommonSettings(Section):
+    """What every model has."""
 
     name: ModelName = "mcusia-plus"
     """Which model to fit."""
     horizon: str = "auto"
     """How long the lists will be in use: `auto`, `next` (event), or such as `90m`, `3h`, `7d`."""
-    rank: int | None = Field(default=None, ge=1, le=512)
-    """`mcusia-plus`, `als`: directions of taste. Unset: 128 and 10."""
-    views: Annotated[list[View], Listed] = [view for view in get_args(View) if view != "clusters"]
-    """`mcusia-plus`: the views of a user that join shared taste."""
-    shrinkage: float = Field(default=1.0, gt=0, le=100)
-    """`mcusia-plus`: a multiple of the ridge that it takes from the data."""
-    damping: float = Field(default=0.25, ge=0, le=1)
-    """`mcusia-plus`: how far the weight of a rating falls with its item's popularity."""
-    rating_factors: int = Field(default=24, ge=1, le=128)
-    """`mcusia-plus`: free factors in predicted ratings."""
-    clusters: int | None = Field(default=None, ge=1, le=10_000)
-    """`mcusia`, `cbpcc`: K. Unset: 30, or one for each 2,000 users if that is more."""
-    rounds: int = Field(default=20, ge=1, le=1_000)
-    """`mcusia`, `cbpcc`, `smcug`: the most rounds of clustering."""
-    alpha: float = Field(default=0.9, ge=0, le=1)
-    """`mcusia`: α, the weight of relevance against support."""
-    neighbours: int = Field(default=40, ge=1, le=10_000)
-    """`smcug` and its five baselines: n, the neighbours that answer."""
-    pool: int = Field(default=8_000, ge=1, le=50_000)
-    """`mcusia`, `cbpcc`, `smcug`: the most users that one user is compared with."""
-    groups: int = Field(default=40, ge=1, le=1_000)
-    """`smcug`, `mcusia-plus`: k, the number of demographic groups."""
-    categorical_weight: float = Field(default=0.4, ge=0, le=1)
-    """`smcug`, `mcusia-plus`: λ, the weight of categorical against numeric attributes."""
-    taxonomy: dict[str, dict[str, Any]] = {}
-    """`smcug`, `mcusia-plus`: a tree for a user attribute, as nested tables that end in lists."""
-    regularisation: float = Field(default=0.1, gt=0)
-    """`als`: Spark's `regParam`."""
-    iterations: int = Field(default=10, ge=1, le=30)
-    """`als`: Spark's `maxIter`."""
-    confidence: float | None = Field(default=None, gt=0)
-    """`als`: fit implicit preferences, with this as Spark's `alpha`. Unset: explicit ratings."""
-    prior: float = Field(default=5.0, ge=0)
-    """`bias`, `popular`: how many average ratings each user and item starts with."""
 
     @field_validator("horizon")
     @classmethod
@@ -74,6 +40,110 @@ class ModelSettings(Section):
     def horizon_seconds(self) -> float | None:
         """None for `auto` and `next`."""
         return _seconds(self.horizon)
+
+
+class FactorSettings(CommonSettings):
+    rank: int | None = Field(default=None, ge=1, le=512)
+    """`mcusia-plus`, `als`: the number of factors. Unset: 128 and 10."""
+
+
+class MeanSettings(CommonSettings):
+    prior: float = Field(default=5.0, ge=0)
+    """`bias`, `popular`, item-mean fallbacks: the average ratings that each mean starts with."""
+
+
+class KMeansSettings(CommonSettings):
+    rounds: int = Field(default=20, ge=1, le=1_000)
+    """`mcusia`, `cbpcc`, demographic groups: the most rounds of k-means."""
+
+
+class PoolSettings(CommonSettings):
+    pool: int = Field(default=8_000, ge=1, le=50_000)
+    """`mcusia`, `cbpcc`, `smcug`: the most users that one user is compared with."""
+
+
+class ClusterSettings(KMeansSettings, PoolSettings):
+    """The first paper's clusters of users."""
+
+    clusters: int | None = Field(default=None, ge=1, le=10_000)
+    """`mcusia`, `cbpcc`: K. Unset: 30, or one for each 2,000 users if that is more."""
+
+
+class GroupSettings(KMeansSettings):
+    """The second paper's demographic groups."""
+
+    groups: int = Field(default=40, ge=1, le=1_000)
+    """`smcug`, `mcusia-plus`: k, the number of demographic groups."""
+    categorical_weight: float = Field(default=0.4, ge=0, le=1)
+    """`smcug`, `mcusia-plus`: λ, the weight of categorical against numeric attributes."""
+    taxonomy: dict[str, dict[str, Any]] = {}
+    """`smcug`, `mcusia-plus`: a tree for a user attribute, as nested tables that end in lists."""
+
+
+class PlusSettings(GroupSettings, FactorSettings):
+    """`mcusia-plus`."""
+
+    views: Annotated[list[View], Listed] = [view for view in get_args(View) if view != "clusters"]
+    """`mcusia-plus`: the groups of features that are used beside the SVD."""
+    shrinkage: float = Field(default=1.0, gt=0, le=100)
+    """`mcusia-plus`: multiplies the ridge, which is otherwise set from the data."""
+    damping: float = Field(default=0.25, ge=0, le=1)
+    """`mcusia-plus`: a rating's weight is divided by this power of its item's count."""
+    rating_factors: int = Field(default=24, ge=1, le=128)
+    """`mcusia-plus`: the number of free factors in the rating model."""
+
+
+class McusiaSettings(ClusterSettings):
+    """`mcusia`."""
+
+    alpha: float = Field(default=0.9, ge=0, le=1)
+    """`mcusia`: α, the weight of relevance against support."""
+
+
+class KnnSettings(CommonSettings):
+    """`cos`, `pcc`, `ed` and `cf-p-d`."""
+
+    neighbours: int = Field(default=40, ge=1, le=10_000)
+    """`smcug` and its five baselines: n, the number of nearest neighbours."""
+
+
+class SmcugSettings(KnnSettings, GroupSettings, PoolSettings):
+    """`smcug`."""
+
+
+class CbpccSettings(KnnSettings, ClusterSettings):
+    """`cbpcc`."""
+
+
+class AlsSettings(FactorSettings):
+    """`als`."""
+
+    regularisation: float = Field(default=0.1, gt=0)
+    """`als`: Spark's `regParam`."""
+    iterations: int = Field(default=10, ge=1, le=30)
+    """`als`: Spark's `maxIter`."""
+    confidence: float | None = Field(default=None, gt=0)
+    """`als`: fit implicit preferences, with this as Spark's `alpha`. Unset: explicit ratings."""
+
+
+class BiasSettings(MeanSettings):
+    """`bias`."""
+
+
+class PopularSettings(MeanSettings):
+    """`popular`."""
+
+
+class ModelSettings(
+    PopularSettings,
+    BiasSettings,
+    AlsSettings,
+    CbpccSettings,
+    SmcugSettings,
+    McusiaSettings,
+    PlusSettings,
+):
+    """The model. Each setting names the models that use it."""
 
 
 def _seconds(duration: str) -> float | None:

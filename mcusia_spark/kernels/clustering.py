@@ -3,6 +3,7 @@
 import numpy as np
 
 from mcusia_spark.kernels.similarity import Others, pearson
+from mcusia_spark.linalg.kmeans import k_means
 from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,
@@ -13,18 +14,19 @@ from mcusia_spark.linalg.sparse import (
     with_values,
 )
 
+# Similarities that agree to this many places are tied.
+_DECIMALS = 9
+
 
 def fit_centres(ratings: Sparse, clusters: int, rounds: int) -> Sparse:
     """Start from the most active users, and move the centres until nobody changes cluster."""
     most_active = np.argsort(-row_lengths(ratings), kind="stable")[:clusters]
-    centres = _precise(ratings[most_active])
-    members = nearest_centres(ratings, centres)
-    for _ in range(rounds - 1):
-        centres = moved_centres(ratings, members, centres)
-        before, members = members, nearest_centres(ratings, centres)
-        if np.array_equal(before, members):
-            break
-    return centres
+    return k_means(
+        _precise(ratings[most_active]),
+        assign=lambda centres: nearest_centres(ratings, centres),
+        update=lambda labels, centres: moved_centres(ratings, labels, centres),
+        rounds=rounds,
+    )
 
 
 def nearest_centres(ratings: Sparse, centres: Sparse) -> Array:
@@ -32,15 +34,16 @@ def nearest_centres(ratings: Sparse, centres: Sparse) -> Array:
     others = Others(centres)
     nearest = np.zeros(ratings.shape[0], np.int32)
     for rows in row_chunks(ratings.shape[0], centres.shape[0]):
-        nearest[rows] = pearson(_precise(ratings[rows]), others).round(9).argmax(axis=1)
+        similarities = pearson(_precise(ratings[rows]), others)
+        nearest[rows] = similarities.round(_DECIMALS).argmax(axis=1)
     return nearest
 
 
-def moved_centres(ratings: Sparse, members: Array, centres: Sparse) -> Sparse:
+def moved_centres(ratings: Sparse, labels: Array, centres: Sparse) -> Sparse:
     """For each item, the mean over the members who rated it. An empty cluster keeps its centre."""
     moved = []
     for cluster in range(centres.shape[0]):
-        own = ratings[np.flatnonzero(members == cluster)]
+        own = ratings[np.flatnonzero(labels == cluster)]
         if not own.nnz:
             moved.append(centres[[cluster]])
             continue

@@ -19,6 +19,8 @@ POSITIVE = 1e-6
 """A similarity up to this is rounding noise around zero."""
 LEVEL = 1e-6
 """A rating this close to its user's mean, relative to that mean, is at the mean."""
+# A squared distance is a difference of sums, whose rounding noise lies beyond this many places.
+_DECIMALS = 9
 
 
 def centred(ratings: Sparse) -> Sparse:
@@ -57,7 +59,9 @@ def cosine(ratings: Sparse, others: Others) -> Array:
     return _cosine(ratings, others.by_item, others.raters)
 
 
-def closeness(ratings: Sparse, others: Others, item_weights: Array | None = None) -> Array:
+def euclidean_similarity(
+    ratings: Sparse, others: Others, item_weights: Array | None = None
+) -> Array:
     """1 / (1 + the Euclidean distance), or 0 without an item in common."""
     values = ratings.data.astype(float)
     weights = np.ones(ratings.nnz) if item_weights is None else item_weights[ratings.indices]
@@ -67,7 +71,8 @@ def closeness(ratings: Sparse, others: Others, item_weights: Array | None = None
         + dense_product(with_values(ratings, weights), _squared(others.by_item, float))
     )
     overlap = dense_product(binarise(ratings), others.raters) > 0
-    return np.where(overlap, 1 / (1 + np.sqrt(squares.round(9).clip(0))), 0).astype(np.float32)
+    distances = np.sqrt(squares.round(_DECIMALS).clip(0))
+    return np.where(overlap, 1 / (1 + distances), 0).astype(np.float32)
 
 
 def _cosine(mine: Sparse, theirs: Sparse, raters: Sparse) -> Array:

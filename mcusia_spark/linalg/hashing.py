@@ -1,22 +1,30 @@
-"""Chance that depends on who is asked and on the seed, and never on order or partitioning."""
+"""Pseudo-random numbers from a key and a seed, so that order and partitioning do not matter."""
 
 import numpy as np
 
 from mcusia_spark.linalg.sparse import Array
 
+# The published constants of SplitMix64.
+_INCREMENT = 0x9E3779B97F4A7C15
+_SHIFTS_AND_MULTIPLIERS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
+_LAST_SHIFT = 31
+# A double holds this many bits exactly.
+_FRACTION_BITS = 53
+
 
 def mix(values: Array) -> Array:
     """The SplitMix64 finaliser: a one-to-one scramble of 64-bit integers."""
-    mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+    mixed = values.astype(np.uint64) + np.uint64(_INCREMENT)
+    for shift, multiplier in _SHIFTS_AND_MULTIPLIERS:
         mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    return mixed ^ (mixed >> np.uint64(31))
+        mixed *= np.uint64(multiplier)
+    return mixed ^ (mixed >> np.uint64(_LAST_SHIFT))
 
 
 def hash_to_unit(keys: Array, seed: int) -> Array:
     """A number in [0, 1) for each key."""
-    return (mix(keys ^ mix(np.array([seed]))) >> np.uint64(11)) / 2.0**53
+    hashes = mix(keys ^ mix(np.array([seed])))
+    return (hashes >> np.uint64(64 - _FRACTION_BITS)) / 2.0**_FRACTION_BITS
 
 
 def hash_pairs_to_unit(user_keys: Array, item_keys: Array, seed: int) -> Array:

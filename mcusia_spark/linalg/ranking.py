@@ -19,10 +19,11 @@ from mcusia_spark.linalg.sparse import (
 from mcusia_spark.linalg.topk import ranked_columns
 
 EMPTY = -1
+"""The item in a place that is not filled."""
 
 
 class Origin(IntEnum):
-    """What answered."""
+    """Where an item in a list, or a prediction, came from."""
 
     MODEL = 0
     GROUP = 1
@@ -54,7 +55,8 @@ class Ranked:
         best = ranked_columns(scores, n)
         top = np.take_along_axis(scores, best, 1)
         chosen = items[best] if items.ndim == 1 else np.take_along_axis(items, best, 1)
-        ranked, width = Ranked.empty(len(scores), n), best.shape[1]
+        ranked = Ranked.empty(len(scores), n)
+        width = best.shape[1]
         ranked.items[:, :width] = np.where(top == -np.inf, EMPTY, chosen)
         ranked.scores[:, :width] = top
         ranked.origins[:] = origin
@@ -64,7 +66,8 @@ class Ranked:
         return Ranked(self.items[rows], self.scores[rows], self.origins[rows])
 
     def put(self, rows: Array | slice, other: "Ranked") -> None:
-        self.items[rows], self.scores[rows] = other.items, other.scores
+        self.items[rows] = other.items
+        self.scores[rows] = other.scores
         self.origins[rows] = other.origins
 
     def beside(self, other: "Ranked") -> "Ranked":
@@ -79,7 +82,9 @@ class Ranked:
         items = np.where(keep, self.items, EMPTY)
         order = np.argsort(items == EMPTY, axis=1, kind="stable")[:, :n]
         return Ranked(
-            *(np.take_along_axis(a, order, 1) for a in (items, self.scores, self.origins))
+            np.take_along_axis(items, order, 1),
+            np.take_along_axis(self.scores, order, 1),
+            np.take_along_axis(self.origins, order, 1),
         )
 
 
@@ -103,7 +108,7 @@ class Eligible:
         return Eligible(self.allowed, binarise(self.blocked) + taken)
 
     def enough(self, n: int) -> Array:
-        """The most popular allowed items: as many as leave n for every user, if there are."""
+        """The most popular allowed items: enough of them to leave n unblocked for every user."""
         return np.flatnonzero(self.allowed)[: n + row_lengths(self.blocked).max(initial=0)]
 
     def best(
@@ -157,7 +162,8 @@ def within_cap(items: Array, attributes: Sparse, cap: int, n: int) -> Array:
     pairs = (place // depth).astype(np.int64) * attributes.shape[1] + held.indices
     counter = np.unique(pairs, return_inverse=True)[1]
     used = np.zeros(len(counter), np.int32)
-    kept, available = np.zeros(items.shape, bool), items != EMPTY
+    kept = np.zeros(items.shape, bool)
+    available = items != EMPTY
     for _ in range(n):
         rows = np.flatnonzero(available.any(axis=1))
         if not len(rows):

@@ -13,6 +13,9 @@ Sparse: TypeAlias = sp.csr_array
 
 # A multiply-add costs about this many times more in a sparse product than in BLAS.
 _BLAS_ADVANTAGE = 150
+# With an entry in one of so many cells, a factor of a product is faster made dense.
+_DENSE_FROM_ONE_IN = 10
+# These keep temporary arrays to a few megabytes.
 _TERMS_AT_ONCE = 1 << 19
 _CELLS_AT_ONCE = 1 << 21
 
@@ -117,16 +120,17 @@ def dense_product(left: Sparse, right: Sparse) -> Array:
     The few inner indices that hold most of the terms (an item that everyone rated, a user who
     rated everything) go through BLAS. The other terms are gathered and scattered.
     """
-    (rows, inner), columns = left.shape, right.shape[1]
-    if right.nnz * 10 > inner * columns and left.nnz > inner:
+    rows, inner = left.shape
+    columns = right.shape[1]
+    if right.nnz * _DENSE_FROM_ONE_IN > inner * columns and left.nnz > inner:
         return left @ right.toarray()
     lengths = row_lengths(right)
     crowded = column_counts(left) * lengths > rows * columns / _BLAS_ADVANTAGE + rows + columns
     out = np.zeros((rows, columns), np.result_type(left.dtype, right.dtype))
     if crowded.any():
-        every = np.flatnonzero(crowded)
-        for part in row_chunks(len(every), rows + columns, 4 * _CELLS_AT_ONCE):
-            out += select_columns(left, every[part]).toarray() @ right[every[part]].toarray()
+        indices = np.flatnonzero(crowded)
+        for part in row_chunks(len(indices), rows + columns, 4 * _CELLS_AT_ONCE):
+            out += select_columns(left, indices[part]).toarray() @ right[indices[part]].toarray()
         left = keep_entries(left, ~crowded[left.indices])
     for span in spans(row_sums(left, lengths[left.indices]), _TERMS_AT_ONCE):
         out[span] += product_terms(left[span], right).toarray()

@@ -1,52 +1,67 @@
-"""The leading directions of a sparse matrix."""
+"""Truncated SVD of a sparse matrix, by randomised subspace iteration.
+
+See Halko, Martinsson and Tropp, "Finding structure with randomness", SIAM Review, 2011.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from mcusia_spark.linalg.sparse import (
-    Array,
-    Sparse,
-)
+from mcusia_spark.linalg.sparse import Array, Sparse
 
-_SPARE_DIRECTIONS = 16
+# Iterating on more vectors than are wanted makes the wanted ones converge sooner.
+_OVERSAMPLING = 16
+# In single precision, an eigenvalue below this share of the largest is rounding noise.
+_RELATIVE_TOLERANCE = 1e-5
+# Stands in for the largest eigenvalue of a matrix that is all noise.
+_SMALLEST_SCALE = 1e-4
 
 
 @dataclass(frozen=True)
-class Spectrum:
-    squares: Array
-    """Squared singular values, largest first."""
+class TruncatedSvd:
+    """The leading right singular vectors V of a matrix X."""
+
+    eigenvalues: Array
+    """Of XᵀX: the squared singular values, largest first."""
     vectors: Array
-    """Columns × directions, orthonormal."""
+    """Columns × rank, orthonormal."""
 
     @staticmethod
-    def of(
-        matrix: Sparse, rank: int, sweeps: int, seed: int, start: Array | None = None
-    ) -> "Spectrum":
-        """By subspace iteration. A matrix of lower rank has fewer directions."""
-        width = rank + _SPARE_DIRECTIONS
+    def fit(
+        matrix: Sparse, rank: int, iterations: int, seed: int, start: Array | None = None
+    ) -> "TruncatedSvd":
+        """A matrix of lower rank gets fewer vectors."""
+        width = rank + _OVERSAMPLING
         if start is None:
             start = np.random.default_rng(seed).standard_normal((matrix.shape[1], width), "f4")
-        spectrum = Spectrum(np.zeros(0), start[:, :width])
-        for _ in range(sweeps):
-            spectrum = spectrum.swept(spectrum.pull(matrix))
-        return Spectrum(spectrum.squares[:rank], np.ascontiguousarray(spectrum.vectors[:, :rank]))
+        svd = TruncatedSvd(np.zeros(0), start[:, :width])
+        for _ in range(iterations):
+            svd = svd.updated(svd.gram_product(matrix))
+        return svd.truncated(rank)
 
-    def pull(self, rows: Sparse) -> Array:
+    @property
+    def rank(self) -> int:
+        return len(self.eigenvalues)
+
+    def truncated(self, rank: int) -> "TruncatedSvd":
+        return TruncatedSvd(self.eigenvalues[:rank], np.ascontiguousarray(self.vectors[:, :rank]))
+
+    def gram_product(self, rows: Sparse) -> Array:
         """XᵀXV for some rows of X. It adds up over blocks of rows."""
         return rows.T @ (rows @ self.vectors)
 
-    def swept(self, pulled: Array) -> "Spectrum":
-        """The Nyström estimate from XᵀXV, which gains half a sweep over the plain one."""
-        squares, turn = eigenpairs(self.vectors.T @ pulled)
-        root = pulled @ (turn / np.sqrt(squares)).astype(pulled.dtype)
-        squares, turn = eigenpairs(root.T @ root)
-        vectors = root @ (turn / np.sqrt(squares)).astype(root.dtype)
-        return Spectrum(squares.astype(np.float32), vectors.astype(np.float32, copy=False))
+    def updated(self, gram_product: Array) -> "TruncatedSvd":
+        """One power iteration, by the Nyström estimate, which gains half a step."""
+        eigenvalues, rotation = eigenpairs(self.vectors.T @ gram_product)
+        root = gram_product @ (rotation / np.sqrt(eigenvalues)).astype(gram_product.dtype)
+        eigenvalues, rotation = eigenpairs(root.T @ root)
+        vectors = root @ (rotation / np.sqrt(eigenvalues)).astype(root.dtype)
+        return TruncatedSvd(eigenvalues.astype(np.float32), vectors.astype(np.float32, copy=False))
 
 
 def eigenpairs(gram: Array) -> tuple[Array, Array]:
     """Largest first, without those that are lost in rounding."""
     values, vectors = np.linalg.eigh(gram.astype(float))
-    kept = np.flatnonzero(values > 1e-5 * values.max(initial=1e-4))[::-1]
+    smallest = _RELATIVE_TOLERANCE * values.max(initial=_SMALLEST_SCALE)
+    kept = np.flatnonzero(values > smallest)[::-1]
     return values[kept], vectors[:, kept]

@@ -4,7 +4,10 @@ import numpy as np
 
 from mcusia_spark.linalg.sparse import Array, Sparse, entry_rows, from_rows, row_lengths
 
+# Wide rows are first cut into runs of this many columns, whose maxima are quick to find.
 _RUN = 64
+# That pays if it leaves at most one column in so many.
+_WORTHWHILE_CUT = 4
 
 
 def top_columns(scores: Array, k: int) -> Array:
@@ -12,13 +15,13 @@ def top_columns(scores: Array, k: int) -> Array:
     rows, width = scores.shape
     if k >= width:
         return np.tile(np.arange(width), (rows, 1))
-    if width >= 4 * k * _RUN:
+    if width >= _WORTHWHILE_CUT * k * _RUN:
         return _among_best_runs(scores, k)
-    floor = np.partition(scores, width - k, axis=1)[:, width - k, None]
-    chosen = scores >= floor
+    threshold = np.partition(scores, width - k, axis=1)[:, width - k, None]
+    chosen = scores >= threshold
     tied = np.flatnonzero(chosen.sum(axis=1, dtype=np.int32) > k)
     if len(tied):
-        above = scores[tied] > floor[tied]
+        above = scores[tied] > threshold[tied]
         level = chosen[tied] & ~above
         room = k - above.sum(axis=1, keepdims=True)
         chosen[tied] = above | (level & (level.cumsum(axis=1, dtype=np.int32) <= room))
@@ -55,7 +58,7 @@ def ranks_in_rows(matrix: Sparse, values: Array) -> Array:
 
 
 def keep_top(matrix: Sparse, k: int) -> Sparse:
-    """Each row's k largest entries, all of which are positive. Ties fall as they may."""
+    """Each row's k largest entries, all of which are positive. Ties fall in no fixed order."""
     if row_lengths(matrix).max(initial=0) <= k:
         return matrix
     # The bits of a positive float order as it does, so one integer sorts by row and by value.
@@ -71,5 +74,6 @@ def padded(matrix: Sparse, width: int, fill: int) -> tuple[Array, Array]:
     at = (entry_rows(matrix), places_in_rows(matrix))
     columns = np.full((matrix.shape[0], width), fill, np.int32)
     values = np.zeros(columns.shape, matrix.dtype)
-    columns[at], values[at] = matrix.indices, matrix.data
+    columns[at] = matrix.indices
+    values[at] = matrix.data
     return columns, values

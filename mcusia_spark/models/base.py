@@ -1,9 +1,10 @@
 """The protocol that every model follows."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from functools import cached_property, wraps
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -18,6 +19,27 @@ from mcusia_spark.linalg.ranking import Eligible, Ranked
 from mcusia_spark.linalg.sparse import Array, Sparse
 from mcusia_spark.models.demographics import Demographics
 
+Owner = TypeVar("Owner")
+T = TypeVar("T")
+
+
+def remembers_last(method: Callable[[Owner, Users], T]) -> Callable[[Owner, Users], T]:
+    """Reuse the result while it is asked about the very same users. Callers must not change it.
+
+    A task makes the lists, the cluster table and the attribute table of one block in turn.
+    """
+    slot = f"_last_{method.__name__}"
+
+    @wraps(method)
+    def remembering(self: Owner, users: Users) -> T:
+        last_users, result = vars(self).get(slot, (None, None))
+        if last_users is not users:
+            result = method(self, users)
+            vars(self)[slot] = (users, result)
+        return result
+
+    return remembering
+
 
 @dataclass(frozen=True)
 class Context:
@@ -28,7 +50,14 @@ class Context:
     scale: Scale
     demographics: Demographics | None
 
+    @remembers_last
+    def groups(self, users: Users) -> Array:
+        """Each user's demographic group; 0 for all if there are no groups."""
+        return self.demographics.assign(users) if self.demographics else np.zeros(len(users), int)
+
+    @remembers_last
     def attribute_weights(self, users: Users) -> Sparse:
+        """The first paper's Eq. 9."""
         return attribute_weights(users.ratings, self.catalogue.attributes, self._idf)
 
     @cached_property
@@ -63,7 +92,7 @@ class Scorer(ABC):
 
 
 class Model(ABC):
-    """A dataclass of arrays, none larger than items × rank. Its fields are what is saved."""
+    """A dataclass of arrays, none larger than items × rank. artifacts/models.py saves them."""
 
     @classmethod
     @abstractmethod
@@ -86,7 +115,7 @@ class Model(ABC):
     def scorers(
         self, context: Context, training: Dataset, users: Partitioned[Users]
     ) -> Partitioned[tuple[Scorer, Users]]:
-        """Pair users with what can answer for them."""
+        """Pair each batch of users with the scorer that answers for it."""
 
 
 def everywhere(scorer: Scorer, users: Partitioned[Users]) -> Partitioned[tuple[Scorer, Users]]:

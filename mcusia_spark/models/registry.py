@@ -2,7 +2,8 @@
 
 from mcusia_spark.models.base import Model
 from mcusia_spark.models.baselines.als import Als
-from mcusia_spark.models.baselines.simple import Bias, Popular
+from mcusia_spark.models.baselines.bias import Bias
+from mcusia_spark.models.baselines.popular import Popular
 from mcusia_spark.models.mcusia.model import Mcusia
 from mcusia_spark.models.plus.model import McusiaPlus
 from mcusia_spark.models.smcug.knn_baselines import Cbpcc, CfPD, Cos, Ed, Pcc

@@ -1,4 +1,4 @@
-"""A finite prediction for every pair: the model's, or else the nearest mean."""
+"""A finite prediction for every pair: the model's, or else a mean of past ratings."""
 
 import numpy as np
 
@@ -31,5 +31,6 @@ def complete(
     origins = np.full(len(rows), Origin.MODEL, np.int8)
     for origin, means in fallbacks.items():
         unanswered = np.isnan(values)
-        values, origins[unanswered] = np.where(unanswered, means, values), origin
+        values = np.where(unanswered, means, values)
+        origins[unanswered] = origin
     return scale.clip(values), origins

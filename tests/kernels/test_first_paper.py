@@ -56,11 +56,11 @@ def test_eq_4_takes_items_that_share_an_attribute_with_a_rated_one():
 
 
 def test_eq_5_to_7():
-    mates_by_item = matrix([[1.0, 0.4, 0.2, _], [_, _, 0.8, _]])
-    relevant = relevance.relevance(np.array([[0.5, 0.25, -0.9, 0.1]]), mates_by_item)[0]
+    ratings_by_item = matrix([[1.0, 0.4, 0.2, _], [_, _, 0.8, _]])
+    relevant = relevance.relevance(np.array([[0.5, 0.25, -0.9, 0.1]]), ratings_by_item)[0]
     assert relevant[0] == approx((0.5 * 1.0 + 0.25 * 0.4) / 0.75)
     assert np.isnan(relevant[1])
-    assert relevance.support(mates_by_item) == approx([0.75, 0.25])
+    assert relevance.support(ratings_by_item) == approx([0.75, 0.25])
     assert relevance.prediction(0.8, 0.75, alpha=0.9) == approx(0.795)
 
 

@@ -3,9 +3,10 @@ import pytest
 import scipy.sparse as sp
 from pytest import approx
 
-from mcusia_spark.linalg.svd import Spectrum
-from mcusia_spark.models.plus.item_neighbours import find_links, source_chunks
-from mcusia_spark.models.plus.variational import Prior, Side, step
+from mcusia_spark.linalg.svd import TruncatedSvd
+from mcusia_spark.models.plus.item_neighbours import find_neighbours, item_chunks
+from mcusia_spark.models.plus.rating_training import modelled_items
+from mcusia_spark.models.plus.variational import Posterior, Prior, half_step
 
 
 def random_ratings(users, items, density):
@@ -13,16 +14,16 @@ def random_ratings(users, items, density):
     return (rng.random((users, items)) * (rng.random((users, items)) < density)).astype("f4")
 
 
-def test_the_spectrum_is_the_svd():
+def test_the_truncated_svd_agrees_with_lapack():
     dense = random_ratings(60, 18, 0.4)
     _, values, vectors = np.linalg.svd(dense)
-    found = Spectrum.of(sp.csr_array(dense), rank=3, sweeps=4, seed=0)
-    assert found.squares == approx(values[:3] ** 2, rel=1e-3)
+    found = TruncatedSvd.fit(sp.csr_array(dense), rank=3, iterations=4, seed=0)
+    assert found.eigenvalues == approx(values[:3] ** 2, rel=1e-3)
     assert np.abs(vectors[:3] @ found.vectors) == approx(np.eye(3), abs=1e-2)
 
 
 @pytest.mark.parametrize("density", [0.01, 0.3])
-def test_links_are_what_the_vectors_miss_in_the_head_and_plain_beyond(density):
+def test_neighbours_are_what_the_vectors_miss_in_the_head_and_plain_beyond(density):
     dense, head = random_ratings(80, 600, density), 20
     _, values, vectors = np.linalg.svd(dense[:, :head])
     expected = dense.T @ dense
@@ -30,18 +31,26 @@ def test_links_are_what_the_vectors_miss_in_the_head_and_plain_beyond(density):
     np.fill_diagonal(expected, 0)
     tail = expected[:, head:]
     tail[tail < np.sort(tail, axis=1)[:, [-4]]] = 0
-    found = sp.vstack(find_links(sp.csr_array(dense), vectors[:2].T, source_chunks(600)))
+    found = sp.vstack(find_neighbours(sp.csr_array(dense), vectors[:2].T, item_chunks(600)))
     np.testing.assert_allclose(found.toarray(), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("density", [0.1, 0.4, 1.0])
-def test_without_doubt_a_step_is_a_ridge_regression(density):
-    rng, z = np.random.default_rng(1), random_ratings(3, 50, density)
-    known, mean = rng.normal(size=(50, 30)).astype("f4"), rng.normal(size=(50, 3)).astype("f4")
+def test_without_variance_a_half_step_is_a_ridge_regression(density):
+    rng = np.random.default_rng(1)
+    z = random_ratings(3, 50, density)
+    item_features = rng.normal(size=(50, 30)).astype("f4")
+    mean = rng.normal(size=(50, 3)).astype("f4")
+    items = Posterior(item_features, mean, 0 * mean)
     prior = Prior(np.zeros((1, 32)), np.full(32, 4.0))
-    side, _ = step(sp.csr_array(z), np.ones((3, 1), "f4"), Side(known, mean, 0 * mean), prior, 0.5)
-    for row, weights in zip(z, side.mean, strict=True):
-        features = np.hstack([mean[:, :2], known])[row > 0]
+    users, _ = half_step(sp.csr_array(z), np.ones((3, 1), "f4"), items, prior, 0.5)
+    for row, weights in zip(z, users.mean, strict=True):
+        features = np.hstack([mean[:, :2], item_features])[row > 0]
         targets = (row - mean[:, 2])[row > 0]
         expected = np.linalg.solve(features.T @ features + 2 * np.eye(32), features.T @ targets)
         assert weights == approx(expected, abs=1e-3)
+
+
+def test_the_rating_models_cap_does_not_part_items_of_equal_count():
+    counts = np.array([9, 5, 2, 2, 2, 0])
+    assert [modelled_items(counts, most) for most in (2, 3, 4, 5, 6)] == [2, 2, 2, 5, 6]

@@ -3,7 +3,7 @@ from math import sqrt
 import numpy as np
 from pytest import approx
 
-from mcusia_spark.kernels.similarity import Others, closeness, cosine
+from mcusia_spark.kernels.similarity import Others, cosine, euclidean_similarity
 from mcusia_spark.models.smcug import groups, neighbours
 from mcusia_spark.models.smcug.group_popularity import group_favourites
 from mcusia_spark.models.smcug.groups import Groups, Records
@@ -46,8 +46,10 @@ def test_centres_hold_means_and_the_nearest_category():
 def test_the_baselines_similarities():
     mine, others = matrix([[4, 3, _]]), Others(matrix([[1, 5, 2], [_, _, 5]]))
     assert cosine(mine, others)[0] == approx([19 / (5 * sqrt(26)), 0])
-    assert closeness(mine, others)[0] == approx([1 / (1 + sqrt(13)), 0])
-    assert closeness(mine, others, np.array([0.25, 1, 1]))[0] == approx([1 / (1 + 2.5), 0])
+    assert euclidean_similarity(mine, others)[0] == approx([1 / (1 + sqrt(13)), 0])
+    assert euclidean_similarity(mine, others, np.array([0.25, 1, 1]))[0] == approx(
+        [1 / (1 + 2.5), 0]
+    )
 
 
 def test_deviations_come_from_the_n_most_similar_positive_raters():
@@ -57,7 +59,7 @@ def test_deviations_come_from_the_n_most_similar_positive_raters():
     assert np.isnan(found[1]).all()
 
 
-def test_a_small_group_with_a_clear_taste_keeps_it():
-    appeal = matrix([[1, _]] * 3 + [[_, 1]] * 20)
-    found = group_favourites(appeal, np.array([0] * 3 + [1] * 20), 1 - np.eye(2))
+def test_a_small_group_with_a_clear_favourite_keeps_it():
+    confidence = matrix([[1, _]] * 3 + [[_, 1]] * 20)
+    found = group_favourites(confidence, np.array([0] * 3 + [1] * 20), 1 - np.eye(2))
     assert found.argmax(axis=1).tolist() == [0, 1]

@@ -9,6 +9,7 @@ import pytest
 
 from mcusia_spark import fit, load
 from mcusia_spark.config import MODEL_NAMES
+from mcusia_spark.data import blocks
 from tests.helpers import as_pandas, lists_of, ratings
 
 COLD_USER, COLD_ITEM, STRANGER = 120, 999, 5000
@@ -101,10 +102,20 @@ def test_lists_follow_current_ratings_without_a_refit(model, lists, demo):
     )
 
 
-def test_row_order_and_partitioning_do_not_matter(spark, lists, demo, items, config, tmp_path):
+def test_row_order_and_partitioning_do_not_matter(
+    spark, lists, demo, items, config, tmp_path, monkeypatch
+):
+    name = config["model"]["name"]
+    if name in CORE:
+        monkeypatch.setattr(blocks, "_ROWS_IN_A_BLOCK", len(demo.ratings) / 3)
     demo.ratings.sample(frac=1, random_state=1).to_parquet(tmp_path / "shuffled.parquet")
     spread = spark.read.parquet(str(tmp_path / "shuffled.parquet")).repartition(5)
     again = fit(spread, items[::-1], demo.users[::-1], config)
+    assert again._fitted.training.schema.blocks == (4 if name in CORE else 1)
+    if name == "als":  # MLlib's random start depends on the blocks, which depend on the size alone.
+        in_order = fit(demo.ratings, items, demo.users, config)
+        lists = as_pandas(in_order.recommend())
+        in_order.release()
     assert lists_of(again.recommend()) == lists_of(lists)
     again.release()
 

@@ -56,13 +56,13 @@ def test_it_agrees_with_the_paper_in_loops(spark, users, genres, k, alpha):
         (row.user_id, row.item_id): row.prediction for row in model.predict(pairs).collect()
     }
     for user, own in rated.items():
-        mates = [mate for mate in rated if members[mate] == members[user]]
+        cluster = [member for member in rated if members[member] == members[user]]
         scores = {row.item_id: row.score for row in listed if row.user_id == user}
         assert scores == pytest.approx(
-            oracle.list_scores(rated, attributes, mates, user, alpha), abs=1e-4
+            oracle.list_scores(rated, attributes, cluster, user, alpha), abs=1e-4
         )
         for item in ITEMS:
-            relevance, support = oracle.relevance_and_support(rated, mates, user, item)
+            relevance, support = oracle.relevance_and_support(rated, cluster, user, item)
             expected = sum(own.values()) / len(own)
             if relevance is not None:
                 expected = max(1, 5 * (alpha * relevance + (1 - alpha) * support))

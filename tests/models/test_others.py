@@ -3,6 +3,7 @@ import pytest
 from pyspark.ml.recommendation import ALS
 
 from mcusia_spark import InputError, fit, limits
+from mcusia_spark.models.baselines import als
 from tests.helpers import as_pandas, lists_of, ratings
 
 TRIO = ratings("u,a,5; u,b,1; v,a,5; v,b,1; v,c,3; v,d,3; w,a,4; w,b,1; w,c,4; w,e,1; w,f,2.5")
@@ -49,19 +50,34 @@ def test_bias_recovers_an_additive_table(spark):
     assert model.predict(ratings("w,b")).first().prediction == pytest.approx(4, abs=0.01)
 
 
-def test_als_folds_users_in_as_spark_solves_them(spark, demo):
-    numbered = demo.ratings.assign(
-        user_id=demo.ratings.user_id.astype(str).rank(method="dense").astype(int) - 1
-    )
-    model = fit(demo.ratings, config={"model": {"name": "als", "iterations": 3}})
-    index = {
-        int(item): at for at, item in enumerate(model._fitted.context.catalogue.ids.to_pylist())
-    }
-    numbered["item_id"] = numbered.item_id.map(index)
-    frame = spark.createDataFrame(
-        numbered.iloc[:, :3].astype(float).values.tolist(), ["user", "item", "rating"]
-    )
-    own = ALS(maxIter=3, seed=0, numUserBlocks=2, numItemBlocks=2).fit(frame).transform(frame)
-    ours = as_pandas(model.predict(demo.ratings)).prediction.sort_values()
-    theirs = as_pandas(own).prediction.clip(1, 5).sort_values()
-    assert ours.tolist() == pytest.approx(theirs.tolist(), abs=1e-3)
+@pytest.mark.parametrize("confidence", [None, 2.0], ids=["explicit", "implicit"])
+def test_als_goes_on_from_mllib_as_mllib_would(spark, demo, monkeypatch, confidence):
+    monkeypatch.setattr(als, "_MOST_MLLIB_ITERATIONS", 1)
+    settings = {"name": "als", "iterations": 3, "confidence": confidence}
+    model = fit(demo.ratings, config={"model": settings})
+    ours = as_pandas(model.recommend(allow_rated=True))
+
+    # MLlib's random start depends on the numbers of users and items, so it is given ours.
+    users = sorted(set(demo.ratings.user_id), key=str)
+    items = [int(item) for item in model._fitted.context.catalogue.ids.to_pylist()]
+
+    def numbered(table, value):
+        rows = table[["user_id", "item_id", value]].itertuples(index=False)
+        rows = [
+            (users.index(user), items.index(item), float(number)) for user, item, number in rows
+        ]
+        return spark.createDataFrame(rows, ["user", "item", value])
+
+    mllib = ALS(maxIter=3, seed=0, numUserBlocks=2, numItemBlocks=2)
+    mllib.setParams(implicitPrefs=confidence is not None, alpha=confidence or 1.0)
+    both = as_pandas(mllib.fit(numbered(demo.ratings, "rating")).transform(numbered(ours, "score")))
+    assert len(both) == len(ours) > 1_000
+    assert both.score.tolist() == pytest.approx(both.prediction.tolist(), abs=2e-3)
+
+
+def test_als_predicts_each_pair_its_score(spark, demo):
+    model = fit(demo.ratings, config={"model": {"name": "als", "iterations": 1}})
+    listed = as_pandas(model.recommend(60))[["user_id", "item_id", "score"]]
+    both = listed.merge(as_pandas(model.predict(listed)), on=["user_id", "item_id"])
+    assert len(both) == len(listed)
+    assert both.prediction.tolist() == pytest.approx(both.score.clip(1, 5).tolist(), abs=1e-4)

@@ -6,8 +6,7 @@ import pytest
 
 from mcusia_spark import fit
 from mcusia_spark.data.demo import demo_tables
-from mcusia_spark.models.plus import parameters as views
-from mcusia_spark.models.plus import training as taste
+from mcusia_spark.models.plus import parameters, training
 from tests.helpers import as_pandas, lists_of, ratings, real_data
 
 
@@ -34,8 +33,9 @@ def test_the_floors_on_movielens(spark):
 
 
 def test_the_path_for_large_data_beats_popularity_by_far(spark, monkeypatch):
-    monkeypatch.setattr(taste, "_SAMPLE_RATINGS", 12_000)
-    monkeypatch.setattr(views, "_HEAD_ITEMS", (100, 100))
+    monkeypatch.setattr(training, "_SAMPLE_RATINGS", 12_000)
+    monkeypatch.setattr(parameters, "_FEWEST_HEAD_ITEMS", 100)
+    monkeypatch.setattr(parameters, "_MOST_HEAD_ITEMS", 100)
     rated, items, _ = demo_tables(users=2_000)
     test = rated.sample(frac=0.2, random_state=0)
     train, liked = rated.drop(test.index), test.query("rating >= 4")
@@ -48,7 +48,7 @@ def test_the_path_for_large_data_beats_popularity_by_far(spark, monkeypatch):
 
 
 def test_a_few_raters_are_not_lost_among_many_users(spark, monkeypatch):
-    monkeypatch.setattr(taste, "_SAMPLE_USERS", 5)
+    monkeypatch.setattr(training, "_SAMPLE_USERS", 5)
     users = pd.DataFrame({"user_id": range(3_000)})
     model = fit(ratings("1,a,5; 1,b,5; 2,a,5; 3,c,1; 4,c,1"), users=users)
     first = model.recommend(for_users=users[2:3]).where("rank = 1").first()
@@ -95,18 +95,27 @@ def test_an_explanation_has_the_lists_score_and_the_users_own_items(model, table
     fitted = model._fitted
     found = fitted.explain(fitted.training, "1", str(first.item_id))
     assert found["score"] == pytest.approx(first.score, abs=1e-4)
-    credited = {int(part["item_id"]) for part in found["rated_items"]}
-    assert credited
-    assert credited <= set(tables.ratings.query("user_id == 1").item_id)
+    named = {int(part["item_id"]) for part in found["rated_items"]}
+    assert named
+    assert named <= set(tables.ratings.query("user_id == 1").item_id)
 
 
-def test_the_rating_half_waits_until_it_is_wanted(model, tables):
-    assert model._fitted.model.rater is None
+def test_the_rating_model_waits_until_it_is_wanted(model, tables):
+    assert model._fitted.model.rating_model is None
     answered = tables.ratings.merge(as_pandas(model.predict(tables.ratings)))
     assert (answered.prediction - answered.rating).std() < 0.8 * answered.rating.std()
 
 
-def test_the_callers_settings_are_left_alone(spark, demo):
-    before = spark.sql("SET").collect()
-    fit(demo.ratings).recommend().collect()
-    assert spark.sql("SET").collect() == before
+@pytest.mark.parametrize("name", ["mcusia-plus", "als"])
+def test_the_callers_settings_are_left_alone(spark, demo, name):
+    session = spark.newSession()
+    for key, _ in session.sql("SET").collect():
+        if session.conf.isModifiable(key):
+            session.conf.unset(key)
+    assert session.conf.get("spark.sql.execution.arrow.maxRecordsPerBatch") == "10000"
+    before = session.sql("SET").collect()
+    rated = session.createDataFrame(demo.ratings.iloc[:, :3])
+    lists = fit(rated, config={"model": {"name": name, "iterations": 1}}).recommend()
+    assert lists.sparkSession is session
+    lists.collect()
+    assert session.sql("SET").collect() == before

@@ -8,110 +8,148 @@ import pyarrow as pa
 
 from mcusia_spark.columns import ITEM, RATING, USER
 from mcusia_spark.config import Config
+from mcusia_spark.config.models import AlsSettings
 from mcusia_spark.data.blocks import Block, Users
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.engine.partitioned import Partitioned
-from mcusia_spark.linalg.batching import equally_long_rows
 from mcusia_spark.linalg.ranking import Eligible, Ranked
-from mcusia_spark.linalg.sparse import Array, entry_rows
+from mcusia_spark.linalg.sparse import Array, Sparse, entry_rows
+from mcusia_spark.models.alternating import SolvedUsers, alternate
 from mcusia_spark.models.base import Context, Model, Scorer, everywhere
+from mcusia_spark.models.baselines.least_squares import LeastSquares
 
-_SPARKS_RANK = 10
+# MLlib's own defaults.
+_DEFAULT_RANK = 10
+_DEFAULT_CONFIDENCE = 1.0
+# MLlib's lineage grows with each iteration until it overflows the stack, at about twice this. It
+# cuts the lineage only with a checkpoint folder, which cannot be unset again, or set on Connect.
+_MOST_MLLIB_ITERATIONS = 10
+# One of MLlib's blocks holds a few million ratings.
+_BLOCKS_PER_MLLIB_BLOCK = 8
+_FEWEST_MLLIB_BLOCKS = 2
 _NUMBERED = pa.schema([(USER, pa.int32()), (ITEM, pa.int32()), (RATING, pa.float32())])
 
 
 @dataclass(frozen=True)
 class Als(Model):
-    """MLlib fits the item factors. A user's are its last half-step, solved again on demand.
+    """score(u, i) = p_u·q_i, with the factors that minimise
+
+        explicit:  Σ_rated (r_ui − p_u·q_i)²                + λ (Σ_u n_u |p_u|² + Σ_i n_i |q_i|²)
+        implicit:  Σ_all (1 + α|r_ui|) ([r_ui > 0] − p_u·q_i)²  + the same penalty
+
+    λ is `model.regularisation`, α is `model.confidence`, and n is a number of ratings. Only the
+    item factors are kept. A user's are solved again from their current ratings.
 
     Users and items without ratings fall back. With implicit preferences a score is no rating, so
     predictions fall back too.
+
+    Sources:
+        Zhou, Wilkinson, Schreiber and Pan, "Large-scale parallel collaborative filtering for the
+        Netflix Prize", AAIM 2008.
+        Hu, Koren and Volinsky, "Collaborative filtering for implicit feedback datasets", ICDM 2008.
     """
 
-    factors: Array
+    item_factors: Array
     confidence: float | None
 
     @classmethod
     def fit(cls, data: Dataset, config: Config) -> Self:
-        from pyspark.ml.recommendation import ALS
-
-        settings, item_ids, blocks = config.model, data.catalogue.ids, data.schema.blocks
-        confidence = settings.confidence or (1.0 if data.schema.implicit else None)
-
-        def numbered(block: Block) -> pa.Table:
-            ratings = block.users(item_ids).ratings
-            users = entry_rows(ratings) * blocks + block.number
-            return pa.table([users, ratings.indices, ratings.data], _NUMBERED.names)
-
-        als = ALS(
-            rank=settings.rank or _SPARKS_RANK,
-            maxIter=settings.iterations,
-            regParam=settings.regularisation,
-            implicitPrefs=confidence is not None,
-            alpha=confidence or 1.0,
-            numUserBlocks=max(2, blocks // 8),
-            numItemBlocks=max(2, blocks // 8),
-            userCol=USER,
-            itemCol=ITEM,
-            seed=config.seed,
-        )
-        ratings = data.blocks.map(numbered).to_frame(_NUMBERED).persist()
-        fitted = als.fit(ratings)
-        ratings.unpersist()
-        factors = np.zeros((data.catalogue.rated, als.getRank()), np.float32)
-        for item, features in fitted.itemFactors.collect():
-            factors[item] = features
+        settings: AlsSettings = config.model
+        confidence = settings.confidence or (_DEFAULT_CONFIDENCE if data.schema.implicit else None)
+        factors = _fit_with_mllib(data, settings, confidence, config.seed)
+        solver = LeastSquares(settings.regularisation, confidence)
+        for _ in range(settings.iterations - _MOST_MLLIB_ITERATIONS):
+            factors = _iterate(data, factors, solver)
         return cls(factors, confidence)
 
     def scorers(
         self, context: Context, training: Dataset, users: Partitioned[Users]
     ) -> Partitioned[tuple[Scorer, Users]]:
-        rated = len(self.factors)
-        factors = np.pad(self.factors, ((0, len(context.catalogue) - rated), (0, 0)))
-        penalty = context.config.model.regularisation
-        return everywhere(_AlsScorer(factors, rated, self.confidence, penalty), users)
+        rated_items = len(self.item_factors)
+        factors = np.pad(self.item_factors, ((0, len(context.catalogue) - rated_items), (0, 0)))
+        solver = LeastSquares(context.config.model.regularisation, self.confidence)
+        return everywhere(_AlsScorer(factors, rated_items, solver), users)
+
+
+def _fit_with_mllib(
+    data: Dataset, settings: AlsSettings, confidence: float | None, seed: int
+) -> Array:
+    from pyspark.ml.recommendation import ALS
+
+    item_ids = data.catalogue.ids
+    blocks = data.schema.blocks
+
+    def numbered(block: Block) -> pa.Table:
+        ratings = block.users(item_ids).ratings
+        users = entry_rows(ratings) * blocks + block.number
+        return pa.table([users, ratings.indices, ratings.data], _NUMBERED.names)
+
+    mllib_blocks = max(_FEWEST_MLLIB_BLOCKS, blocks // _BLOCKS_PER_MLLIB_BLOCK)
+    als = ALS(
+        rank=settings.rank or _DEFAULT_RANK,
+        maxIter=min(settings.iterations, _MOST_MLLIB_ITERATIONS),
+        regParam=settings.regularisation,
+        implicitPrefs=confidence is not None,
+        alpha=confidence or _DEFAULT_CONFIDENCE,
+        numUserBlocks=mllib_blocks,
+        numItemBlocks=mllib_blocks,
+        checkpointInterval=-1,  # Leaves no files in a checkpoint folder that the caller has set.
+        userCol=USER,
+        itemCol=ITEM,
+        seed=seed,
+    )
+    ratings = data.blocks.map(numbered).to_frame(_NUMBERED).persist()
+    try:
+        fitted = als.fit(ratings)
+    finally:
+        ratings.unpersist()
+    factors = np.zeros((data.catalogue.rated, als.getRank()), np.float32)
+    for item, features in fitted.itemFactors.collect():
+        factors[item] = features
+    return factors
+
+
+def _iterate(data: Dataset, item_factors: Array, solver: LeastSquares) -> Array:
+    """The iteration that MLlib would run next, as a job that starts from the item factors."""
+    item_gram = solver.gram(item_factors)
+
+    def user_step(users: Users) -> SolvedUsers[tuple[Array, Array]]:
+        factors = solver.solve(users.ratings, item_factors, item_gram)
+        gram = solver.gram(factors)
+        return SolvedUsers(users.ratings, lambda rows: (factors[rows], gram))
+
+    def item_step(_: slice, ratings: Sparse, blocks: list[tuple[Array, Array]]) -> Array:
+        factors, grams = zip(*blocks, strict=True)
+        return solver.solve(ratings, np.concatenate(factors), np.sum(grams, axis=0))
+
+    shards, order = alternate(data, len(item_factors), data.sizes.ratings, user_step, item_step)
+    return np.concatenate(shards)[order]
 
 
 @dataclass(frozen=True)
 class _AlsScorer(Scorer):
-    factors: Array
-    rated: int
-    confidence: float | None
-    penalty: float
+    item_factors: Array
+    rated_items: int
+    solver: LeastSquares
 
     def rank(self, users: Users, eligible: Eligible, n: int) -> Ranked:
-        tastes, items = self._tastes(users), np.flatnonzero(eligible.allowed[: self.rated])
-        factors = self.factors[items].T
-        return eligible.best(items, lambda rows: tastes[rows] @ factors, n)
+        user_factors = self._user_factors(users)
+        items = np.flatnonzero(eligible.allowed[: self.rated_items])
+        item_factors = self.item_factors[items].T
+        return eligible.best(items, lambda rows: user_factors[rows] @ item_factors, n)
 
     def predict(self, users: Users, rows: Array, items: Array) -> Array:
-        values = np.einsum("ij,ij->i", self._tastes(users)[rows], self.factors[items])
-        known = (users.counts[rows] > 0) & (items < self.rated) & (self.confidence is None)
-        return np.where(known, values, np.nan)
+        if self.solver.confidence is not None:
+            return np.full(len(rows), np.nan)
+        values = np.einsum("ij,ij->i", self._user_factors(users)[rows], self.item_factors[items])
+        return np.where((users.counts[rows] > 0) & (items < self.rated_items), values, np.nan)
 
     def attribution(self, user: Users, items: Array) -> Array:
-        ratings = user.ratings
-        normal, terms = self._equations(ratings.indices[None], ratings.data[None], self._gram())
-        return self.factors[items] @ np.linalg.solve(normal[0], terms[0])
+        rated = self.item_factors[user.ratings.indices[None]]
+        gram = self.solver.gram(self.item_factors)
+        matrices, terms = self.solver.equations(rated, user.ratings.data[None], gram)
+        return self.item_factors[items] @ np.linalg.solve(matrices[0], terms[0])
 
-    def _tastes(self, users: Users) -> Array:
-        ratings, gram = users.ratings, self._gram()
-        tastes = np.zeros((len(users), self.factors.shape[1]), np.float32)
-        for rows, entries in equally_long_rows(ratings, len(gram)):
-            normal, terms = self._equations(ratings.indices[entries], ratings.data[entries], gram)
-            tastes[rows] = np.linalg.solve(normal, terms.sum(axis=2, keepdims=True))[..., 0]
-        return tastes
-
-    def _gram(self) -> Array:
-        return (self.factors.T @ self.factors).astype(float) * (self.confidence is not None)
-
-    def _equations(self, items: Array, ratings: Array, gram: Array) -> tuple[Array, Array]:
-        """MLlib's normal equations for some users, with one term on the right for each rating."""
-        weights, targets, counted = np.ones_like(ratings), ratings, np.ones_like(ratings)
-        if self.confidence is not None:
-            weights, counted = self.confidence * np.abs(ratings), ratings > 0
-            targets = (1 + weights) * counted
-        features = self.factors[items].astype(float)
-        across = features.transpose(0, 2, 1)
-        ridge = self.penalty * counted.sum(axis=1).clip(1)[:, None, None] * np.eye(len(gram))
-        return gram + (across * weights[:, None]) @ features + ridge, across * targets[:, None]
+    def _user_factors(self, users: Users) -> Array:
+        gram = self.solver.gram(self.item_factors)
+        return self.solver.solve(users.ratings, self.item_factors, gram)

@@ -8,15 +8,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcusia_spark.config import Config
+from mcusia_spark.config.models import ClusterSettings
 from mcusia_spark.data.blocks import Users
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.sampling import on_sample, sample_share
 from mcusia_spark.kernels.clustering import fit_centres, nearest_centres
 from mcusia_spark.linalg.sparse import Array, Sparse
-from mcusia_spark.models.neighbour_partitions import Pools
+from mcusia_spark.models.neighbour_partitions import NeighbourPartitions
 
+# K in the paper's experiments.
 _PAPERS_CLUSTERS = 30
-_USERS_IN_A_CLUSTER = 2_000
+# Comparing a cluster's users takes the square of their number, so K grows with the data.
+_USERS_PER_CLUSTER = 2_000
+# What one task clusters in seconds.
 _SAMPLE_RATINGS = 1_500_000
 _SAMPLE_USERS = 50_000
 
@@ -29,20 +33,21 @@ class Clusters:
 
     @staticmethod
     def fit(data: Dataset, config: Config) -> "Clusters":
-        default = max(_PAPERS_CLUSTERS, round(data.sizes.raters / _USERS_IN_A_CLUSTER))
-        count, rounds = config.model.clusters or default, config.model.rounds
+        settings: ClusterSettings = config.model
+        default = max(_PAPERS_CLUSTERS, round(data.sizes.raters / _USERS_PER_CLUSTER))
+        count = settings.clusters or default
         share = sample_share(data, _SAMPLE_RATINGS, _SAMPLE_USERS)
 
         def converge(_: int, sample: Users) -> Clusters:
             ratings = sample.ratings
-            centres = fit_centres(ratings, count, rounds)
-            members = nearest_centres(ratings, centres)
-            return Clusters(centres, np.bincount(members, minlength=centres.shape[0]) / share)
+            centres = fit_centres(ratings, count, settings.rounds)
+            labels = nearest_centres(ratings, centres)
+            return Clusters(centres, np.bincount(labels, minlength=centres.shape[0]) / share)
 
         return on_sample(data, share, config.seed, 1, converge)[0]
 
     def assign(self, users: Users) -> Array:
         return nearest_centres(users.ratings, self.centres)
 
-    def pools(self, config: Config) -> Pools:
-        return Pools.own_cell(self.assign, self.sizes, config.model.pool)
+    def partitions(self, settings: ClusterSettings) -> NeighbourPartitions:
+        return NeighbourPartitions.own_cluster(self.assign, self.sizes, settings.pool)

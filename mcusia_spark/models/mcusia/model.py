@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from mcusia_spark.config import Config
+from mcusia_spark.config.models import McusiaSettings
 from mcusia_spark.data.blocks import Users
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.engine.partitioned import Partitioned
@@ -17,15 +18,25 @@ from mcusia_spark.linalg.ranking import Eligible, Ranked
 from mcusia_spark.linalg.sparse import Array, Sparse, divide, row_lengths, row_sums
 from mcusia_spark.models.base import Context, Model, Scorer
 from mcusia_spark.models.mcusia.clusters import Clusters
-from mcusia_spark.models.neighbour_pool import Pool, without_self
+from mcusia_spark.models.neighbour_pool import NeighbourPool, without_self
 
 
 @dataclass(frozen=True)
 class Mcusia(Model):
-    """Pred = α · relevance + (1 − α) · support, within the user's cluster (Eq. 5 to 7).
+    """Users are clustered by k-means under Pearson similarity (Alg. 1). Within u's cluster C:
 
-    Lists order the candidates of Alg. 3 by W · Pred (Eq. 11). Where no like-minded mate rated the
-    item, relevance is 0 in a list, and a prediction falls back to the user's mean.
+        Rele(u, i)  = Σ_v Sim(u, v) · R_vi / Σ_v Sim(u, v)          Eq. 5
+        Supp(i)     = the share of C that rated i                    Eq. 6
+        Pred(u, i)  = α · Rele(u, i) + (1 − α) · Supp(i)             Eq. 7
+        score(u, i) = W(u, i) · Pred(u, i)                           Eq. 11
+
+    v runs over the members of C who rated i and have a positive Sim, which is Pearson (Eq. 3). R is
+    a rating scaled to [0, 1], and α is `model.alpha`. W is the share of the user's TF-IDF weights
+    that falls on the item's attributes (Eq. 9 and 10). Lists hold the candidates of Alg. 3. Where
+    there is no such v, Rele is 0 in a list, and a prediction falls back to the user's mean.
+
+    Source: Han, Dong and Zuo, "A weighted recommendation algorithm based on multiview clustering
+    of user", doi 10.3233/JIFS-179418.
     """
 
     clusters: Clusters
@@ -37,53 +48,61 @@ class Mcusia(Model):
     def scorers(
         self, context: Context, training: Dataset, users: Partitioned[Users]
     ) -> Partitioned[tuple[Scorer, Users]]:
-        def host(cluster: int, mates: Users) -> Scorer:
-            return ClusterScorer(context, cluster, Pool(context, mates))
+        settings: McusiaSettings = context.config.model
 
-        return self.clusters.pools(context.config).meet(training, users, context.config.seed, host)
+        def make_scorer(cluster: int, members: Users) -> Scorer:
+            return ClusterScorer(context, settings.alpha, cluster, NeighbourPool(context, members))
+
+        partitions = self.clusters.partitions(settings)
+        return partitions.join(training, users, context.config.seed, make_scorer)
 
 
 @dataclass(frozen=True)
 class ClusterScorer(Scorer):
     context: Context
+    alpha: float
     cluster: int
-    pool: Pool
+    pool: NeighbourPool
 
     weighs_attributes = True
 
     def rank(self, users: Users, eligible: Eligible, n: int) -> Ranked:
-        attributes, alpha = self.context.catalogue.attributes, self.context.config.model.alpha
+        attributes = self.context.catalogue.attributes
         candidates = candidate_items(self.pool.members.ratings, attributes)
-        # Whatever no mate rated scores 0, and among those the most popular win.
-        zeros = np.union1d(eligible.among(candidates).enough(n), eligible.enough(n))
-        items = np.union1d(np.flatnonzero(eligible.allowed & (row_lengths(self._mates) > 0)), zeros)
-        mates, clusters = self._mates[items], attributes[items].T.tocsr()
-        supported, outside = support(mates), np.flatnonzero(~candidates[items])
-        weights, places = self.context.attribute_weights(users), self.pool.places_of(users)
-        weighed = row_sums(weights, weights.data) > 0
+        items = self._items_to_score(eligible, candidates, n)
+        ratings_by_item = self._ratings_by_item[items]
+        supports = support(ratings_by_item)
+        item_clusters = attributes[items].T.tocsr()
+        not_candidates = np.flatnonzero(~candidates[items])
+        weights = self.context.attribute_weights(users)
+        has_weights = row_sums(weights, weights.data) > 0
+        places = self.pool.places_of(users)
 
         def weighted_predictions(rows: slice) -> Array:
-            relevant = relevance(self._similarities(users.ratings[rows], places[rows]), mates)
-            factors = item_weights(weights[rows], clusters)
-            factors[~weighed[rows]] = 1
-            factors *= prediction(np.fmax(relevant, 0, out=relevant), supported, alpha)
-            factors[np.ix_(weighed[rows], outside)] = -np.inf
-            return factors
+            similarities = self._similarities(users.ratings[rows], places[rows])
+            relevances = relevance(similarities, ratings_by_item)
+            np.fmax(relevances, 0, out=relevances)
+            scores = item_weights(weights[rows], item_clusters)
+            scores[~has_weights[rows]] = 1
+            scores *= prediction(relevances, supports, self.alpha)
+            scores[np.ix_(has_weights[rows], not_candidates)] = -np.inf
+            return scores
 
         return eligible.best(items, weighted_predictions, n, width=len(self.pool.members))
 
     def predict(self, users: Users, rows: Array, items: Array) -> Array:
-        alpha = self.context.config.model.alpha
-        return self.context.scale.from_unit(prediction(*self.evidence(users, rows, items), alpha))
+        relevances, supports = self.evidence(users, rows, items)
+        return self.context.scale.from_unit(prediction(relevances, supports, self.alpha))
 
     def evidence(self, users: Users, rows: Array, items: Array) -> tuple[Array, Array]:
         """The relevance and the support of each pair."""
-        relevant = np.full(len(rows), np.nan)
-        for some, pairs, among in self.pool.in_chunks(users, rows, len(np.unique(items))):
+        relevances = np.full(len(rows), np.nan)
+        for chunk, pairs, chunk_rows in self.pool.in_chunks(users, rows, len(np.unique(items))):
             asked, columns = np.unique(items[pairs], return_inverse=True)
-            similarities = self._similarities(some.ratings, self.pool.places_of(some))
-            relevant[pairs] = relevance(similarities, self._mates[asked])[among, columns]
-        return relevant, support(self._mates)[items].astype(float)
+            similarities = self._similarities(chunk.ratings, self.pool.places_of(chunk))
+            table = relevance(similarities, self._ratings_by_item[asked])
+            relevances[pairs] = table[chunk_rows, columns]
+        return relevances, support(self._ratings_by_item)[items].astype(float)
 
     def attribution(self, user: Users, items: Array) -> Array:
         similarities = self._similarities(user.ratings, self.pool.places_of(user))[0]
@@ -94,8 +113,15 @@ class ClusterScorer(Scorer):
     def clusters(self, users: Users) -> Array:
         return np.full(len(users), self.cluster)
 
+    def _items_to_score(self, eligible: Eligible, candidates: Array, n: int) -> Array:
+        """Those rated in the cluster. All others score 0, so only the most popular can win."""
+        rated = np.flatnonzero(eligible.allowed & (row_lengths(self._ratings_by_item) > 0))
+        popular = np.union1d(eligible.among(candidates).enough(n), eligible.enough(n))
+        return np.union1d(rated, popular)
+
     @cached_property
-    def _mates(self) -> Sparse:
+    def _ratings_by_item(self) -> Sparse:
+        """Items × members, scaled to [0, 1]."""
         return self.context.scale.to_unit(self.pool.others.by_item)
 
     def _similarities(self, ratings: Sparse, places: Array) -> Array:

@@ -1,93 +1,208 @@
-"""What each view says of a user's candidates."""
+"""The ranker's inputs: what each view says of each candidate.
 
+A view is a function from `Pairs` to some features, each an array of users × candidates. A saved
+ranker depends on their order.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from mcusia_spark.kernels.attributes import attribute_weights, weight_shares
+from mcusia_spark.config.models import View
+from mcusia_spark.kernels.attributes import weight_shares
 from mcusia_spark.linalg.sparse import Array, binarise, entry_rows, row_lengths, row_sums, unit_rows
-from mcusia_spark.models.plus.embeddings import Folded, Geometry
-from mcusia_spark.models.plus.parameters import COARSE, PRIOR
+from mcusia_spark.models.plus.clusters import LEADING_FACTORS
+from mcusia_spark.models.plus.config import PSEUDO_COUNT
+from mcusia_spark.models.plus.item_index import ItemIndex, QueryUsers
+from mcusia_spark.models.plus.weighting import USER_DAMPING
 
-_BANDS = (0, 2, 12, 48, None)
-_OWN_ITEMS_FOR_CLOSENESS = 256
+# The factors' score is cut into bands, so that the ranker can weigh broad against niche interests.
+_BAND_EDGES = (0, 2, 12, 48, None)
+# No outlier may swamp the other features.
+_FEATURE_LIMIT = 10
+_RESIDUAL_LIMIT = 5
+# Added before a logarithm or a division. Each is small beside the usual values of its quantity.
+_SCORE_OFFSET = 0.1
+_SCORE_SCALE_OFFSET = 1e-3
+_CLOSENESS_OFFSET = 0.003
+_SIMILARITY_SUM_OFFSET = 0.03
+_NORM_OFFSET = 1e-9
+_FOURTH_POWER_OFFSET = 1e-30
+# Shrinks a user's bias towards 0.
+_USER_BIAS_PSEUDO_COUNT = 3
+# Closeness costs candidates × history, so a longer history is sampled evenly.
+_HISTORY_FOR_CLOSENESS = 256
 
 
-def features(space: Geometry, users: Folded, items: Array, linked: Array) -> Array:
-    """Users × candidates × features. The first is the first stage's score, on a log scale."""
-    views, wanted = space.views, space.recipe.views
-    vectors, counts = space.vectors(items), row_lengths(users.ratings)[:, None]
-    size = space.yardstick(users)
-    per_size = space.damping[items] / size
-    bands = [_dot(users.taste[:, a:b], vectors[..., a:b]) * per_size for a, b in pairwise(_BANDS)]
-    popular = users.fading * space.popularity(users.groups[:, None], items) / size
-    first = sum(bands) + linked * per_size + popular
-    coarse = vectors[..., :COARSE]
-    likes = row_sums(users.ratings, space.recipe.scale.likes(users.ratings.data))[:, None]
-    found = [
-        np.log(first.clip(0) + 0.1) + first.clip(max=0),
-        *bands,
-        _dot(unit_rows(users.taste[:, :COARSE]), coarse) / (np.sqrt(_squares(coarse)) + 1e-9),
-        (likes + 1) / (counts + 2),
-        np.log1p(counts),
-        np.log(size + 1e-3),
+@dataclass(frozen=True)
+class Pairs:
+    """A batch of users with their candidates. The arrays are users × candidates."""
+
+    index: ItemIndex
+    users: QueryUsers
+    items: Array
+    item_factors: Array
+    neighbour_scores: Array
+    score_scale: Array
+    """A column, with a number for each user."""
+    normaliser: Array
+    """Takes a term of the first-stage score to the user's own scale."""
+
+
+def candidate_features(
+    index: ItemIndex, users: QueryUsers, items: Array, neighbour_scores: Array
+) -> Array:
+    """Users × candidates × features. The first is the first-stage score, on a log scale."""
+    score_scale = index.score_scale(users)
+    pairs = Pairs(
+        index=index,
+        users=users,
+        items=items,
+        item_factors=index.factors(items),
+        neighbour_scores=neighbour_scores,
+        score_scale=score_scale,
+        normaliser=index.damping[items] / score_scale,
+    )
+    features = _first_stage(pairs) + _user(pairs)
+    for view, view_features in _VIEWS.items():
+        if view in index.hyper.views:
+            features += view_features(pairs)
+    stacked = np.empty((len(features), *items.shape), np.float32)
+    for place, feature in enumerate(features):
+        stacked[place] = feature
+    return stacked.clip(-_FEATURE_LIMIT, _FEATURE_LIMIT, out=stacked).transpose(1, 2, 0)
+
+
+def _first_stage(pairs: Pairs) -> list[Array]:
+    """The first-stage score, its bands of factors, and the cosine over the leading factors."""
+    users = pairs.users
+    bands = [
+        _dot(users.factors[:, start:stop], pairs.item_factors[..., start:stop]) * pairs.normaliser
+        for start, stop in pairwise(_BAND_EDGES)
     ]
-    if "neighbours" in wanted:
-        found.append(linked * per_size)
-    if "who-rated" in wanted:
-        who = space.project(users.weights, space.who_vectors)
-        found.append(_dot(who, space.who_vectors[space.rows(items)]) * per_size)
-    if "closeness" in wanted:
-        found += _closeness(space, users, vectors)
-    if "attributes" in wanted:
-        found += _attributes(space, users, items)
-    if "support" in wanted:
-        found += [np.log(views.counts[items] + PRIOR), *views.item_facts[items].transpose(2, 0, 1)]
-    if "clusters" in wanted:
-        found.append(space.cluster_lift[space.clusters(users.appeal)[:, None], space.rows(items)])
-    stacked = np.empty((len(found), *items.shape), np.float32)
-    for at, feature in enumerate(found):
-        stacked[at] = feature
-    return stacked.clip(-10, 10, out=stacked).transpose(1, 2, 0)
+    popularity = pairs.index.popularity(users.groups[:, None], pairs.items)
+    popularity = users.popularity_weight * popularity / pairs.score_scale
+    score = sum(bands) + pairs.neighbour_scores * pairs.normaliser + popularity
+    log_score = np.log(score.clip(0) + _SCORE_OFFSET) + score.clip(max=0)
+
+    leading = pairs.item_factors[..., :LEADING_FACTORS]
+    norms = np.sqrt(_squared_norms(leading)) + _NORM_OFFSET
+    cosine = _dot(unit_rows(users.factors[:, :LEADING_FACTORS]), leading) / norms
+    return [log_score, *bands, cosine]
 
 
-def _closeness(space: Geometry, users: Folded, vectors: Array) -> list[Array]:
-    """How near a candidate is to single items of the user's, and what they thought of those.
+def _user(pairs: Pairs) -> list[Array]:
+    """The user's share of likes by Laplace's rule, their activity, and their score scale."""
+    ratings = pairs.users.ratings
+    counts = row_lengths(ratings)[:, None]
+    likes = row_sums(ratings, pairs.index.hyper.scale.likes(ratings.data))[:, None]
+    like_share = (likes + 1) / (counts + 2)
+    return [like_share, np.log1p(counts), np.log(pairs.score_scale + _SCORE_SCALE_OFFSET)]
 
-    Nearness is the fourth power of a positive cosine. A long history is sampled evenly.
+
+def _neighbours(pairs: Pairs) -> list[Array]:
+    return [pairs.neighbour_scores * pairs.normaliser]
+
+
+def _binary_svd(pairs: Pairs) -> list[Array]:
+    index = pairs.index
+    user_factors = index.project(pairs.users.binary, index.binary_factors)
+    item_factors = index.binary_factors[index.head_rows(pairs.items)]
+    return [_dot(user_factors, item_factors) * pairs.normaliser]
+
+
+def _closeness(pairs: Pairs) -> list[Array]:
+    """Item-based k-NN: a candidate's similarity to the user's items, and their mean residual.
+
+    The similarity is the fourth power of the factors' cosine, or 0 where that is negative.
     """
-    ratings, scale, counts = users.ratings, space.recipe.scale, row_lengths(users.ratings)
-    opinion = ((ratings.data - scale.mean) / (scale.spread or 1)).clip(-5, 5)
-    opinion -= space.views.item_facts[ratings.indices, 0]
-    opinion -= np.repeat(row_sums(ratings, opinion) / (counts + 3), counts)
-    terms = np.column_stack([users.appeal.data, users.weights.data, opinion * users.weights.data])
-    own, steps = space.rows(ratings.indices), counts // _OWN_ITEMS_FOR_CLOSENESS + 1
-    sums = np.empty((*vectors.shape[:2], 3), np.float32)
-    for user, (start, stop) in enumerate(pairwise(ratings.indptr.tolist())):
-        mine = slice(start, stop, steps[user])
-        nearness = vectors[user] @ space.directions.take(own[mine], axis=0).T
-        np.maximum(nearness, 0, out=nearness)
-        nearness *= nearness
-        nearness *= nearness
-        np.matmul(nearness, terms[mine], out=sums[user])
-    sums /= _squares(vectors)[..., None] ** 2 + 1e-30
-    sums *= (steps * (counts + PRIOR) ** 0.25)[:, None, None]
-    return [np.log(sums[..., 0] + 0.003), sums[..., 2] / (sums[..., 1] + 0.03)]
+    index = pairs.index
+    users = pairs.users
+    counts = row_lengths(users.ratings)
+    binary = users.binary.data
+    terms = np.column_stack([users.confidence.data, binary, _residuals(pairs) * binary])
+    rated = index.head_rows(users.ratings.indices)
+    strides = counts // _HISTORY_FOR_CLOSENESS + 1
+
+    sums = np.empty((*pairs.items.shape, terms.shape[1]), np.float32)
+    for user, (start, stop) in enumerate(pairwise(users.ratings.indptr.tolist())):
+        history = slice(start, stop, strides[user])
+        similarity = pairs.item_factors[user] @ index.unit_factors.take(rated[history], axis=0).T
+        np.maximum(similarity, 0, out=similarity)
+        similarity *= similarity
+        similarity *= similarity
+        np.matmul(similarity, terms[history], out=sums[user])
+    sums /= _squared_norms(pairs.item_factors)[..., None] ** 2 + _FOURTH_POWER_OFFSET
+    # Undo the sampling and the user's damping.
+    sums *= (strides * (counts + PSEUDO_COUNT) ** USER_DAMPING)[:, None, None]
+
+    confidence_sums, similarity_sums, residual_sums = sums.transpose(2, 0, 1)
+    return [
+        np.log(confidence_sums + _CLOSENESS_OFFSET),
+        residual_sums / (similarity_sums + _SIMILARITY_SUM_OFFSET),
+    ]
 
 
-def _attributes(space: Geometry, users: Folded, items: Array) -> list[Array]:
-    """How far an item's attributes lean the user's way, and the weight of Eq. 10."""
-    attributes, counts = space.recipe.attributes, row_lengths(users.ratings)[:, None]
-    leaning = binarise(users.ratings) @ space.places / (counts + PRIOR).astype(np.float32)
-    shares = weight_shares(attribute_weights(users.ratings, attributes, space.idf))
-    held = attributes[items.ravel()]
-    terms = shares[entry_rows(held) // items.shape[1], held.indices] if held.nnz else held.data
-    return [_dot(leaning, space.places[items]), row_sums(held, terms).reshape(items.shape)]
+def _residuals(pairs: Pairs) -> Array:
+    """Each standardised rating, less the biases of its item and its user."""
+    ratings = pairs.users.ratings
+    scale = pairs.index.hyper.scale
+    counts = row_lengths(ratings)
+    residuals = (ratings.data - scale.mean) / (scale.spread or 1)
+    residuals = residuals.clip(-_RESIDUAL_LIMIT, _RESIDUAL_LIMIT)
+    residuals -= pairs.index.parameters.statistics.mean_rating[ratings.indices]
+    user_biases = row_sums(ratings, residuals) / (counts + _USER_BIAS_PSEUDO_COUNT)
+    residuals -= np.repeat(user_biases, counts)
+    return residuals
 
 
-def _dot(of_users: Array, of_items: Array) -> Array:
-    return (of_items @ of_users[:, :, None])[..., 0]
+def _attributes(pairs: Pairs) -> list[Array]:
+    """How well a candidate's attributes match the user's mean, and the first paper's Eq. 10."""
+    ratings = pairs.users.ratings
+    embeddings = pairs.index.attribute_embeddings
+    counts = (row_lengths(ratings)[:, None] + PSEUDO_COUNT).astype(np.float32)
+    user_means = binarise(ratings) @ embeddings / counts
+
+    shares = weight_shares(pairs.users.attribute_weights)
+    attributes = pairs.index.hyper.attributes[pairs.items.ravel()]
+    users = entry_rows(attributes) // pairs.items.shape[1]
+    terms = shares[users, attributes.indices] if attributes.nnz else attributes.data
+    tf_idf = row_sums(attributes, terms).reshape(pairs.items.shape)
+    return [_dot(user_means, embeddings[pairs.items]), tf_idf]
 
 
-def _squares(vectors: Array) -> Array:
+def _support(pairs: Pairs) -> list[Array]:
+    parameters = pairs.index.parameters
+    return [
+        np.log(parameters.counts[pairs.items] + PSEUDO_COUNT),
+        parameters.statistics.mean_rating[pairs.items],
+        parameters.statistics.like_share[pairs.items],
+        parameters.statistics.user_activity[pairs.items],
+    ]
+
+
+def _clusters(pairs: Pairs) -> list[Array]:
+    index = pairs.index
+    clusters = index.clusters(pairs.users.confidence)
+    return [index.cluster_lift[clusters[:, None], index.head_rows(pairs.items)]]
+
+
+# `demographics` has no feature of its own. It enters the popularity in the first-stage score.
+_VIEWS: dict[View, Callable[[Pairs], list[Array]]] = {
+    "neighbours": _neighbours,
+    "who-rated": _binary_svd,
+    "closeness": _closeness,
+    "attributes": _attributes,
+    "support": _support,
+    "clusters": _clusters,
+}
+
+
+def _dot(user_vectors: Array, item_vectors: Array) -> Array:
+    return (item_vectors @ user_vectors[:, :, None])[..., 0]
+
+
+def _squared_norms(vectors: Array) -> Array:
     return np.einsum("...i,...i", vectors, vectors)

@@ -1,106 +1,137 @@
 """The default model."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from mcusia_spark.config import Config
+from mcusia_spark.config.models import PlusSettings
 from mcusia_spark.data.blocks import Users
-from mcusia_spark.data.catalogue import Catalogue
 from mcusia_spark.data.dataset import Dataset
-from mcusia_spark.data.scale import Scale
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.linalg.ranking import EMPTY, Eligible, Ranked
-from mcusia_spark.linalg.sparse import Array, divide
-from mcusia_spark.models.base import Context, Model, Scorer, everywhere
-from mcusia_spark.models.demographics import Demographics
-from mcusia_spark.models.plus.candidates import CANDIDATES, attribution, shortlists
-from mcusia_spark.models.plus.embeddings import Geometry
-from mcusia_spark.models.plus.parameters import Recipe, Views
-from mcusia_spark.models.plus.ranker import Blend
-from mcusia_spark.models.plus.rating_model import Rater
-from mcusia_spark.models.plus.rating_training import fit_rater
-from mcusia_spark.models.plus.training import fit_taste
-
-_RANK = 128
+from mcusia_spark.linalg.sparse import Array, Sparse
+from mcusia_spark.models.base import Context, Model, Scorer, everywhere, remembers_last
+from mcusia_spark.models.plus.candidates import CANDIDATES, attribution, candidate_batches
+from mcusia_spark.models.plus.config import Hyperparameters
+from mcusia_spark.models.plus.item_index import Histories, ItemIndex
+from mcusia_spark.models.plus.parameters import Parameters
+from mcusia_spark.models.plus.ranker import Ranker
+from mcusia_spark.models.plus.rating_model import RatingModel
+from mcusia_spark.models.plus.rating_training import fit_rating_model
+from mcusia_spark.models.plus.training import fit_lists
+from mcusia_spark.models.plus.weighting import WeightedRatings
 
 
 @dataclass(frozen=True)
 class McusiaPlus(Model):
-    """Lists: shared taste, item neighbours and fading popularity pick candidates, and a small
-    network over all the views of the user orders them.
+    """Lists come in two stages. The first retrieves the candidates with the highest
 
-    Predictions: Bayesian matrix factorisation, fitted only when they are first wanted.
+        s(u, i) = d_i · Σ_j x_uj · (q_j·q_i + 0.7 · N_ji) + pop_i · lift_g(u),i / (1 + n_u)
+
+        n_u, n_i  the numbers of ratings of the user and of the item
+        d_i       (n_i + 5) ^ `model.damping`
+        x_uj      c(r_uj) / (d_j · (n_u + 5) ^ ¼), where c is a confidence weight from 0.04 to 1
+        q_i       the item's factors, V_i · sqrt(σ² / (σ² + λ)), from a truncated SVD X ≈ UΣVᵀ
+        λ         the ridge: `model.shrinkage` times the 16th σ²
+        N         item neighbours: the largest entries in each row of (XᵀX − VΣ²Vᵀ) / λ
+        pop_i     d_i times the mean of x_ui over users
+        lift      the item's popularity in the user's demographic group, over that with everyone
+
+    The second is a network with one hidden layer (ranker.py), which adds a correction to log s
+    from the features of all views (features.py). It is trained with a softmax loss.
+
+    Predictions come from a separate model, which is fitted when they are first wanted:
+
+        r̂(u, i) = mean + deviation · (p_u·q_i + s_u·x_i + y_u·t_i)
+
+    Here y and x are the side features of the user and the item, and p, s, q and t are posterior
+    means (variational.py). cold_start.py adjusts this for users and items without ratings.
+
+    Sources:
+        Cremonesi, Koren and Turrin, "Performance of recommender algorithms on top-N
+        recommendation tasks", RecSys 2010: lists from a truncated SVD (PureSVD).
+        Lim and Teh, "Variational Bayesian approach to movie rating prediction", KDD Cup 2007.
+        The two papers of docs/papers.md: attribute weights and demographic groups.
     """
 
-    views: Views
-    blend: Blend | None
-    rater: Rater | None = None
+    parameters: Parameters
+    ranker: Ranker | None
+    rating_model: RatingModel | None = None
 
     @classmethod
     def fit(cls, data: Dataset, config: Config) -> Self:
-        return cls(*fit_taste(data, _recipe(config, data.scale, data.catalogue)))
+        hyper = Hyperparameters.of(config.model, config.seed, data.scale, data.catalogue)
+        return cls(*fit_lists(data, hyper))
 
     @classmethod
     def groups_users(cls, config: Config) -> bool:
         return "demographics" in config.model.views
 
     def for_predictions(self, context: Context, training: Dataset) -> Self:
-        if self.rater or not context.scale.spread:
+        if self.rating_model or not context.scale.spread:
             return self
-        config = context.config
-        return replace(self, rater=fit_rater(training, config.model.rating_factors, config.seed))
+        settings: PlusSettings = context.config.model
+        rating_model = fit_rating_model(training, settings.rating_factors, context.config.seed)
+        return replace(self, rating_model=rating_model)
 
     def scorers(
         self, context: Context, training: Dataset, users: Partitioned[Users]
     ) -> Partitioned[tuple[Scorer, Users]]:
-        recipe, lift = _recipe(context.config, context.scale, context.catalogue), np.ones((1, 0))
-        if demographics := context.demographics:
-            overall = np.average(demographics.favourites, axis=0, weights=demographics.sizes + 1e-9)
-            lift = divide(demographics.favourites, overall, 1)
-        space = Geometry(self.views, recipe, lift.astype(np.float32))
-        return everywhere(_PlusScorer(space, self.blend, self.rater, demographics), users)
+        return everywhere(_PlusScorer(self, context), users)
 
 
 @dataclass(frozen=True)
 class _PlusScorer(Scorer):
-    space: Geometry
-    blend: Blend | None
-    rater: Rater | None
-    demographics: Demographics | None
+    model: McusiaPlus
+    context: Context
 
     @property
     def weighs_attributes(self) -> bool:  # type: ignore[override]
-        return "attributes" in self.space.recipe.views
+        return "attributes" in self.index.hyper.views
+
+    @cached_property
+    def index(self) -> ItemIndex:
+        context = self.context
+        config = context.config
+        hyper = Hyperparameters.of(config.model, config.seed, context.scale, context.catalogue)
+        if context.demographics is None:
+            return ItemIndex(self.model.parameters, hyper)
+        return ItemIndex(self.model.parameters, hyper, context.demographics.lift())
 
     def rank(self, users: Users, eligible: Eligible, n: int) -> Ranked:
-        groups = self.demographics.assign(users) if self.demographics else np.zeros(len(users), int)
-        ranked, depth = Ranked.empty(len(users), n), max(n, CANDIDATES)
-        # The network has never seen a cold item. Among those alone, the first stage knows better.
-        blend = self.blend if eligible.allowed[: self.space.recipe.rated].any() else None
-        for rows, found in shortlists(self.space, users.ratings, groups, eligible, depth):
-            scores = blend.scores(found.features) if blend else found.features[..., 0]
-            ranked.put(
-                rows, Ranked.of(found.items, np.where(found.items == EMPTY, -np.inf, scores), n)
-            )
+        # The ranker has never seen an unrated item. Among those alone, the first stage is better.
+        any_rated = eligible.allowed[: self.index.hyper.rated_items].any()
+        ranker = self.model.ranker if any_rated else None
+        depth = max(n, CANDIDATES)
+        ranked = Ranked.empty(len(users), n)
+        for batch in candidate_batches(self.index, self._histories(users), eligible, depth):
+            scores = ranker.scores(batch.features) if ranker else batch.features[..., 0]
+            scores = np.where(batch.items == EMPTY, -np.inf, scores)
+            ranked.put(batch.rows, Ranked.of(batch.items, scores, n))
         return ranked
 
     def predict(self, users: Users, rows: Array, items: Array) -> Array:
-        scale = self.space.recipe.scale
-        if self.rater is None:  # All ratings are the same.
+        scale = self.context.scale
+        rating_model = self.model.rating_model
+        if rating_model is None:  # All ratings are the same.
             return np.full(len(rows), scale.mean)
-        return self.rater.predict(users.ratings, rows, items, scale)
+        return rating_model.predict(users.ratings, rows, items, scale, self.context.catalogue)
 
     def attribution(self, user: Users, items: Array) -> Array:
-        return attribution(self.space, user.ratings, items)
+        return attribution(self.index, self.index.weigh(user.ratings), items)
 
     def clusters(self, users: Users) -> Array:
-        appeal, _ = self.space.views.readings(users.ratings, self.space.recipe)
-        return self.space.clusters(appeal)
+        return self.index.clusters(self._weighted(users).confidence)
 
+    def _histories(self, users: Users) -> Histories:
+        attribute_weights = Sparse((len(users), 0))
+        if self.weighs_attributes:
+            attribute_weights = self.context.attribute_weights(users)
+        return Histories(self._weighted(users), self.context.groups(users), attribute_weights)
 
-def _recipe(config: Config, scale: Scale, catalogue: Catalogue) -> Recipe:
-    model = config.model
-    settings = (tuple(model.views), model.rank or _RANK, model.shrinkage, model.damping)
-    return Recipe(*settings, config.seed, scale, catalogue.attributes, catalogue.rated)
+    @remembers_last
+    def _weighted(self, users: Users) -> WeightedRatings:
+        return self.index.weigh(users.ratings)

@@ -1,179 +1,178 @@
-"""What `mcusia-plus` learns about items. With a user's ratings, it gives every view of the user."""
+"""What the default model learns about items. Users are folded in from their ratings later."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mcusia_spark.data.scale import Scale
 from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,
-    binarise,
+    column_counts,
     column_sums,
     entry_rows,
     first_columns,
     row_lengths,
     stack,
-    unit_rows,
     with_values,
 )
-from mcusia_spark.linalg.svd import Spectrum
+from mcusia_spark.linalg.svd import TruncatedSvd
 from mcusia_spark.models.plus.attribute_space import AttributeSpace
-from mcusia_spark.models.plus.item_neighbours import find_links, source_chunks
+from mcusia_spark.models.plus.clusters import UserClusters
+from mcusia_spark.models.plus.config import PSEUDO_COUNT, Hyperparameters
+from mcusia_spark.models.plus.item_neighbours import find_neighbours, item_chunks
+from mcusia_spark.models.plus.weighting import WeightedRatings, item_damping
 
-COARSE = 32
-"""The leading directions, which place a user among the clusters."""
-PRIOR = 5
-"""How many average ratings every count starts with."""
-
-_HEAD_ITEMS, _HEAD_SHARE = (4_096, 32_768), 0.9
-_SWEEPS, _WHO_SWEEPS, _WHO_RANK, _ATTRIBUTE_RANK = 4, 3, 48, 32
-_RIDGE_AT = 15
-_CLUSTERS, _CLUSTER_ROUNDS, _USERS_FOR_CLUSTERS, _LIFT_PRIOR = 12, 10, 10_000, 10
-
-
-@dataclass(frozen=True)
-class Recipe:
-    views: tuple[str, ...]
-    rank: int
-    shrinkage: float
-    damping: float
-    seed: int
-    scale: Scale
-    attributes: Sparse
-    rated: int
-    """How many items have ratings. They come first."""
-
-    def weights(self, ratings: Sparse, damping: Array) -> Sparse:
-        """Who rated what, damped by the activity of the user and of the item."""
-        counts = row_lengths(ratings)
-        of_user = np.repeat(((counts + PRIOR) ** -0.25).astype(np.float32), counts)
-        return with_values(ratings, of_user / damping[ratings.indices])
-
-    def appeal(self, ratings: Sparse, weights: Sparse) -> Sparse:
-        return with_values(ratings, self.scale.confidence(ratings.data) * weights.data)
-
-    def ridge(self, spectrum: Spectrum) -> float:
-        squares = spectrum.squares
-        return self.shrinkage * float(
-            squares[min(_RIDGE_AT, len(squares) // 2)] if len(squares) else 1
-        )
+# The head is the most-rated items that hold this share of the ratings. Only they get factors.
+_HEAD_SHARE = 0.9
+# So many items are cheap to score for every user, and more than the most are not.
+_FEWEST_HEAD_ITEMS = 4_096
+_MOST_HEAD_ITEMS = 32_768
+# The ridge shrinks the late factors, so they need not converge.
+_SVD_ITERATIONS = 4
+# The binary SVD starts from the vectors of the main one, and gives a single feature.
+_BINARY_SVD_ITERATIONS = 3
+_BINARY_SVD_RANK = 48
+# The ridge is the eigenvalue at this place, so that it follows the size of the data.
+_RIDGE_EIGENVALUE = 15
 
 
 @dataclass(frozen=True)
-class Views:
-    taste: Spectrum
-    """Of appeal, over the head: the most-rated items."""
-    who: Spectrum
-    """Of who rated what, whatever they thought of it."""
-    links: Sparse
+class ItemTotals:
+    """Of all the ratings, even where the model is fitted on a sample."""
+
     counts: Array
-    """Each item's ratings; a typical number for an item without any."""
-    item_facts: Array
-    """Each item's mean rating, its share of likes, and the activity of its raters."""
+    sums: Array
+    head: int
+
+    @staticmethod
+    def of(counts: Array, sums: Array) -> "ItemTotals":
+        covering = np.searchsorted(counts.cumsum(), _HEAD_SHARE * counts.sum()) + 1
+        head = np.clip(covering, _FEWEST_HEAD_ITEMS, _MOST_HEAD_ITEMS)
+        return ItemTotals(counts, sums, int(min(np.count_nonzero(counts), head)))
+
+    def without(self, ratings: Sparse) -> "ItemTotals":
+        counts = self.counts - column_counts(ratings)
+        sums = self.sums - column_sums(ratings, ratings.data)
+        return ItemTotals(counts, sums, self.head)
+
+
+@dataclass(frozen=True)
+class ItemStatistics:
+    """A number for each item. Those that no view reads are empty."""
+
+    mean_rating: Array
+    """Standardised, and shrunk to the overall mean."""
+    like_share: Array
+    user_activity: Array
+    """The mean log count of the users who rated it."""
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """The parts that belong to a view are empty if it is off."""
+
+    svd: TruncatedSvd
+    """Of the confidence weights, over the head."""
+    binary_svd: TruncatedSvd
+    """Of which items each user rated, whatever the rating: the `who-rated` view."""
+    neighbours: Sparse
+    """Items × items, divided by the ridge."""
+    counts: Array
+    """Each item's number of ratings. An unrated item has the median."""
+    statistics: ItemStatistics
     popularity: Array
-    space: AttributeSpace
-    centres: Array
-    lift: Array
-    """Clusters × head: the log of how much more a cluster rates an item than everyone does."""
+    attribute_space: AttributeSpace
+    clusters: UserClusters
 
     @property
     def head(self) -> int:
-        return len(self.taste.vectors)
+        return len(self.svd.vectors)
 
-    def damping(self, recipe: Recipe) -> Array:
-        return _damping(self.counts, recipe)
+    def with_svds(self, svd: TruncatedSvd, binary_svd: TruncatedSvd) -> "Parameters":
+        clusters = self.clusters.rotated(self.svd.vectors, svd.vectors)
+        return replace(self, svd=svd, binary_svd=binary_svd, clusters=clusters)
 
-    def readings(self, ratings: Sparse, recipe: Recipe) -> tuple[Sparse, Sparse]:
-        """The matrices of which `taste` and `who` are the spectra, but over all items."""
-        weights = recipe.weights(ratings, self.damping(recipe))
-        return recipe.appeal(ratings, weights), weights
-
-    def with_spectra(self, taste: Spectrum, who: Spectrum) -> "Views":
-        """Finer spectra, with the clusters' centres turned to their directions."""
-        turn = self.taste.vectors[:, :COARSE].T.astype(float) @ taste.vectors[:, :COARSE]
-        return replace(self, taste=taste, who=who, centres=(self.centres @ turn).astype("f4"))
-
-    def with_links(self, chunks: list[Sparse], ridge: float) -> "Views":
-        links = stack(chunks)
-        return replace(self, links=with_values(links, links.data / np.float32(ridge)))
+    def with_neighbours(self, chunks: list[Sparse], ridge: float) -> "Parameters":
+        neighbours = stack(chunks)
+        scaled = with_values(neighbours, neighbours.data / np.float32(ridge))
+        return replace(self, neighbours=scaled)
 
 
-def head_size(counts: Array) -> int:
-    covering = np.searchsorted(counts.cumsum(), _HEAD_SHARE * counts.sum()) + 1
-    return int(min(np.count_nonzero(counts), np.clip(covering, *_HEAD_ITEMS)))
+def ridge_of(svd: TruncatedSvd, shrinkage: float) -> float:
+    if not svd.rank:
+        return shrinkage
+    return shrinkage * float(svd.eigenvalues[min(_RIDGE_EIGENVALUE, svd.rank // 2)])
 
 
-def fit_views(ratings: Sparse, counts: Array, sums: Array, head: int, recipe: Recipe) -> Views:
-    """`ratings` may be a sample; `counts` and `sums` are of all the ratings of each item."""
-    scale, size = recipe.scale, ratings.shape[1]
-    typical = np.where(
-        (counts > 0) | (np.arange(size) < head), counts, np.median(counts[counts > 0])
+def fit_parameters(
+    ratings: Sparse, totals: ItemTotals, hyper: Hyperparameters, cluster_table: bool = True
+) -> Parameters:
+    """`cluster_table`: whether users' clusters are wanted even if their view is off."""
+    items = ratings.shape[1]
+    raters = np.flatnonzero(row_lengths(ratings))
+    counts = _counts_or_median(totals)
+    damping = item_damping(counts, hyper.damping)
+    weighted = WeightedRatings.of(ratings, damping, hyper.scale)
+    confidence = weighted.confidence
+    head_confidence = first_columns(confidence, totals.head)
+
+    svd = TruncatedSvd.fit(head_confidence, hyper.rank, _SVD_ITERATIONS, hyper.seed)
+    popularity = column_sums(confidence, confidence.data) * damping / len(raters)
+
+    clusters = UserClusters.none()
+    with_lift = "clusters" in hyper.views
+    if with_lift or cluster_table:
+        clusters = UserClusters.fit(head_confidence, raters, svd.vectors, hyper.seed, with_lift)
+
+    attribute_space = AttributeSpace.none(hyper.attributes)
+    if "attributes" in hyper.views:
+        attribute_space = AttributeSpace.fit(hyper.attributes, totals.counts)
+
+    parameters = Parameters(
+        svd=svd,
+        binary_svd=_fit_binary_svd(weighted.binary, svd, hyper),
+        neighbours=Sparse((items, items), dtype=np.float32),
+        counts=counts.astype(np.float32),
+        statistics=_item_statistics(ratings, totals, hyper),
+        popularity=popularity.astype(np.float32),
+        attribute_space=attribute_space,
+        clusters=clusters,
     )
-    damping, activity = _damping(typical, recipe), row_lengths(ratings)
-    weights = recipe.weights(ratings, damping)
-    appeal = recipe.appeal(ratings, weights)
-    in_head, sampled = first_columns(appeal, head), column_sums(ratings, np.ones(ratings.nnz))
+    if "neighbours" not in hyper.views:
+        return parameters
+    chunks = find_neighbours(confidence, svd.vectors, item_chunks(items))
+    return parameters.with_neighbours(chunks, ridge_of(svd, hyper.shrinkage))
 
-    def item_average(values: Array) -> Array:
-        return (column_sums(ratings, values) + PRIOR * values.mean()) / (sampled + PRIOR)
 
-    facts = [
-        (sums - counts * scale.mean) / (scale.spread or 1) / (counts + PRIOR),
-        item_average(scale.likes(ratings.data)),
-        item_average(np.log1p(activity)[entry_rows(ratings)]),
-    ]
-    taste = Spectrum.of(in_head, recipe.rank, _SWEEPS, recipe.seed)
-    who = Spectrum(taste.squares[:0], taste.vectors[:, :0])
-    if "who-rated" in recipe.views and scale.low < scale.high:
-        rated = first_columns(weights, head)
-        who = Spectrum.of(rated, _WHO_RANK, _WHO_SWEEPS, recipe.seed, taste.vectors)
-    some = np.flatnonzero(activity)[:: 1 + len(activity) // _USERS_FOR_CLUSTERS]
-    centres = _cluster_centres(in_head[some] @ taste.vectors[:, :COARSE], recipe.seed)
-    lift = np.zeros((0, head), np.float32)
-    if "clusters" in recipe.views:
-        lift = _lift(
-            binarise(in_head),
-            nearest_cluster(in_head @ taste.vectors[:, :COARSE], centres),
-            len(centres),
-        )
-    attribute_rank = _ATTRIBUTE_RANK if "attributes" in recipe.views else 0
-    views = Views(
-        taste,
-        who,
-        Sparse((size, size), dtype=np.float32),
-        typical.astype(np.float32),
-        np.column_stack(facts).astype(np.float32),
-        (column_sums(appeal, appeal.data) * damping / np.count_nonzero(activity)).astype("f4"),
-        AttributeSpace.of(recipe.attributes, counts, attribute_rank),
-        centres,
-        lift,
-    )
-    if "neighbours" not in recipe.views:
-        return views
-    return views.with_links(
-        find_links(appeal, taste.vectors, source_chunks(size)), recipe.ridge(taste)
+def _counts_or_median(totals: ItemTotals) -> Array:
+    rated = totals.counts > 0
+    in_head = np.arange(len(rated)) < totals.head
+    return np.where(rated | in_head, totals.counts, np.median(totals.counts[rated]))
+
+
+def _fit_binary_svd(binary: Sparse, svd: TruncatedSvd, hyper: Hyperparameters) -> TruncatedSvd:
+    # If all ratings are equal, it would repeat the main SVD.
+    if "who-rated" not in hyper.views or hyper.scale.low >= hyper.scale.high:
+        return svd.truncated(0)
+    in_head = first_columns(binary, len(svd.vectors))
+    return TruncatedSvd.fit(
+        in_head, _BINARY_SVD_RANK, _BINARY_SVD_ITERATIONS, hyper.seed, start=svd.vectors
     )
 
 
-def nearest_cluster(coarse_tastes: Array, centres: Array) -> Array:
-    return (coarse_tastes @ centres.T).argmax(axis=1)
+def _item_statistics(ratings: Sparse, totals: ItemTotals, hyper: Hyperparameters) -> ItemStatistics:
+    scale = hyper.scale
+    mean_rating = like_share = user_activity = np.zeros(0, np.float32)
+    if "support" in hyper.views or "closeness" in hyper.views:
+        excess = (totals.sums - totals.counts * scale.mean) / (scale.spread or 1)
+        mean_rating = (excess / (totals.counts + PSEUDO_COUNT)).astype(np.float32)
+    if "support" in hyper.views:
+        like_share = _item_means(ratings, scale.likes(ratings.data))
+        user_activity = _item_means(ratings, np.log1p(row_lengths(ratings))[entry_rows(ratings)])
+    return ItemStatistics(mean_rating, like_share, user_activity)
 
 
-def _damping(counts: Array, recipe: Recipe) -> Array:
-    return ((counts + PRIOR) ** recipe.damping).astype(np.float32)
-
-
-def _cluster_centres(coarse_tastes: Array, seed: int) -> Array:
-    """Spherical k-means."""
-    points, count = unit_rows(coarse_tastes), np.clip(len(coarse_tastes) // 50, 1, _CLUSTERS)
-    centres = points[np.random.default_rng(seed).choice(len(points), count, replace=False)]
-    for _ in range(_CLUSTER_ROUNDS):
-        centres = unit_rows(np.eye(count, dtype="f4")[nearest_cluster(points, centres)].T @ points)
-    return centres
-
-
-def _lift(rated: Sparse, members: Array, clusters: int) -> Array:
-    actual = (rated.T @ np.eye(clusters, dtype=np.float32)[members]).T
-    expected = np.outer(actual.sum(axis=1), actual.sum(axis=0)) / max(actual.sum(), 1)
-    return np.log((actual + _LIFT_PRIOR) / (expected + _LIFT_PRIOR))
+def _item_means(ratings: Sparse, values: Array) -> Array:
+    """From a value for each rating to each item's mean, shrunk to the overall mean."""
+    sums = column_sums(ratings, values) + PSEUDO_COUNT * values.mean()
+    return (sums / (column_counts(ratings) + PSEUDO_COUNT)).astype(np.float32)

@@ -1,132 +1,135 @@
-"""A small network that orders candidates, learned from ratings that the views did not see."""
+"""The second stage: a small network that orders each user's candidates."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from mcusia_spark.linalg.ranking import EMPTY, Eligible
-from mcusia_spark.linalg.sparse import (
-    Array,
-    Sparse,
-    column_counts,
-    column_sums,
-    entry_rows,
-    keep_entries,
-    with_values,
-)
-from mcusia_spark.models.plus.candidates import CANDIDATES, shortlists
-from mcusia_spark.models.plus.embeddings import Geometry
-from mcusia_spark.models.plus.parameters import Recipe, fit_views
+from mcusia_spark.linalg.adam import Adam
+from mcusia_spark.linalg.sparse import Array
 
-_USERS, _FIFTHS, _RATINGS_WORTH_ANOTHER_FIFTH = 4_000, 3, 300_000
-_WORTH_OF_NOT_LIKED = 0.3
-_HIDDEN, _STEPS, _BATCH, _RATE, _DECAY = 32, 1_000, 32, 0.01, 7
-
-Examples = tuple[Array, Array, Array]
-"""For users × candidates: the features, whether the candidate exists, and its worth."""
+# The network and its training are small, so that they take a fixed second or less on one core.
+_HIDDEN_UNITS = 32
+_STEPS = 1_000
+_USERS_PER_STEP = 32
+_LEARNING_RATE = 0.01
+# Adam's usual 0.999 would remember further back than there are steps.
+_SECOND_MOMENT_DECAY = 0.99
+# Against the loss summed over users, so it counts for less where there are more of them.
+_L2_PENALTY = 7
+# Small first weights, so that training starts near the first stage's order.
+_INITIAL_HIDDEN_SCALE = 0.5
+_INITIAL_OUTPUT_SCALE = 0.1
+# Enough to estimate each feature's mean and deviation.
+_USERS_FOR_SCALING = 500
+# Keeps a constant feature from being divided by zero.
+_DEVIATION_OFFSET = 1e-3
+# In deviations. The network is not asked about values far from those that it was trained on.
+_INPUT_LIMIT = 6
 
 
 @dataclass(frozen=True)
-class Blend:
-    """The first feature, plus a linear term, plus one layer of ReLUs."""
+class Examples:
+    """Users × candidates, with a relevant candidate in every row."""
+
+    features: Array
+    present: Array
+    """False where a user has fewer candidates."""
+    labels: Array
+    """Relevance, from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Ranker:
+    """score = f₀ + z·a + ReLU(zW)·b, for features f that are standardised to z.
+
+    f₀ is the first stage's log score, so the network learns only a correction to it.
+    """
 
     mean: Array
-    spread: Array
+    deviation: Array
     weights: Array
+    """W, a and b, flattened. The last row of W and a are biases."""
 
     def scores(self, features: Array) -> Array:
-        inputs = self.inputs(features)
-        correction, _ = _forward(self.weights, inputs.reshape(-1, inputs.shape[-1]))
-        return features[..., 0] + correction.reshape(features.shape[:2])
-
-    def inputs(self, features: Array) -> Array:
-        inputs = np.ones((*features.shape[:2], features.shape[2] + 1), np.float32)
-        np.clip((features - self.mean) / self.spread, -6, 6, out=inputs[..., :-1])
-        return inputs
+        inputs = _standardised(features, self.mean, self.deviation)
+        corrections, _ = _forward(self.weights, inputs.reshape(-1, inputs.shape[-1]))
+        return features[..., 0] + corrections.reshape(features.shape[:2])
 
 
-def learn_blend(
-    ratings: Sparse, counts: Array, sums: Array, head: int, recipe: Recipe
-) -> Blend | None:
+def fit_ranker(examples: Examples | None, seed: int) -> Ranker | None:
     """None if there is too little to learn from. Lists then keep the first stage's order."""
-    found = list(_examples(ratings, counts, sums, head, recipe))
-    if sum(len(features) for features, _, _ in found) < _BATCH:
+    if examples is None or len(examples.labels) < _USERS_PER_STEP:
         return None
-    width = max(features.shape[1] for features, _, _ in found)
-    features, real, worth = (
-        np.concatenate(
-            [np.pad(a, [(0, 0), (0, width - a.shape[1]), (0, 0)][: a.ndim]) for a in part]
-        )
-        for part in zip(*found, strict=True)
-    )
-    step = 1 + len(features) // 500
-    sample = features[::step][real[::step]]
-    untrained = Blend(sample.mean(axis=0), sample.std(axis=0) + np.float32(1e-3), np.zeros(0))
-    worth /= np.sqrt(worth.sum(axis=1, keepdims=True).clip(1))
-    offsets = np.where(real, features[..., 0], -np.inf)
-    weights = _train(untrained.inputs(features), offsets, worth, recipe.seed)
-    return Blend(untrained.mean, untrained.spread, weights)
+    stride = 1 + len(examples.labels) // _USERS_FOR_SCALING
+    sample = examples.features[::stride][examples.present[::stride]]
+    mean = sample.mean(axis=0)
+    deviation = sample.std(axis=0) + np.float32(_DEVIATION_OFFSET)
+    inputs = _standardised(examples.features, mean, deviation)
+    offsets = np.where(examples.present, examples.features[..., 0], -np.inf)
+    # A user with many relevant items counts for more, but not in proportion.
+    labels = examples.labels / np.sqrt(examples.labels.sum(axis=1, keepdims=True).clip(1))
+    return Ranker(mean, deviation, _train(inputs, offsets, labels, seed))
 
 
-def _examples(
-    ratings: Sparse, counts: Array, sums: Array, head: int, recipe: Recipe
-) -> Iterator[Examples]:
-    """Hide a fifth of some users' ratings, fit the views, and see which candidates they are."""
-    rng, owners, scale = np.random.default_rng(recipe.seed), entry_rows(ratings), recipe.scale
-    fifths, liked = rng.integers(5, size=ratings.nnz), scale.likes(ratings.data)
-    nearly = (ratings.data - scale.low) / max(scale.liked - scale.low, 1e-9)
-    worth = with_values(ratings, np.where(liked, 1, _WORTH_OF_NOT_LIKED * nearly).astype("f4"))
-    room, everything = _USERS, np.ones(ratings.shape[1], bool)
-    for fifth in range(np.clip(_RATINGS_WORTH_ANOTHER_FIFTH // max(ratings.nnz, 1), 1, _FIFTHS)):
-        users = rng.permutation(np.unique(owners[(fifths == fifth) & liked]))[:room]
-        held = (fifths == fifth) & np.isin(owners, users)
-        if not len(users) or held.all():
-            continue
-        room -= len(users)
-        inner, hidden = keep_entries(ratings, ~held), keep_entries(ratings, held)
-        left = (counts - column_counts(hidden), sums - column_sums(hidden, hidden.data))
-        space = Geometry(fit_views(inner, *left, head, recipe), recipe, np.ones((1, 0), np.float32))
-        known, answers = inner[users], keep_entries(worth, held)[users]
-        eligible, groups = Eligible(everything, known), np.zeros(len(users), int)
-        for rows, shortlist in shortlists(space, known, groups, eligible, CANDIDATES):
-            real, at = shortlist.items != EMPTY, np.arange(rows.start, rows.stop)[:, None]
-            found = answers[at, shortlist.items.clip(0)].toarray() * real
-            useful = found.any(axis=1)
-            yield shortlist.features[useful], real[useful], found[useful]
+def loss_gradient(weights: Array, inputs: Array, offsets: Array, labels: Array) -> Array:
+    """The gradient of the softmax loss: the users' mean of −Σᵢ labelᵢ · log softmax(scores)ᵢ."""
+    flat_inputs = inputs.reshape(-1, inputs.shape[-1])
+    corrections, hidden = _forward(weights, flat_inputs)
+    scores = offsets + corrections.reshape(labels.shape)
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    expected = odds * (labels.sum(axis=1) / odds.sum(axis=1))[:, None]
+    errors = (expected - labels).ravel() / len(labels)
+
+    _, _, output_weights = _layers(weights, inputs.shape[-1])
+    active = (hidden > 0).astype(inputs.dtype)
+    hidden_gradient = (flat_inputs * errors[:, None]).T @ active * output_weights
+    return np.concatenate([hidden_gradient.ravel(), errors @ flat_inputs, errors @ hidden])
 
 
-def _layers(weights: Array, inputs: int) -> tuple[Array, Array, Array]:
-    into, direct, out = np.split(weights, [inputs * _HIDDEN, inputs * (_HIDDEN + 1)])
-    return into.reshape(inputs, _HIDDEN), direct, out
+def _train(inputs: Array, offsets: Array, labels: Array, seed: int) -> Array:
+    """The mean of the weights over the second half of training, which is steadier than the last."""
+    rng = np.random.default_rng(seed)
+    users, _, width = inputs.shape
+    weights = _initial_weights(width, rng)
+    optimiser = Adam(weights, _LEARNING_RATE, beta2=_SECOND_MOMENT_DECAY)
+    average = np.zeros_like(weights)
+    for batch in _batches(users, rng):
+        gradient = loss_gradient(weights, inputs[batch], offsets[batch], labels[batch])
+        gradient += 2 * _L2_PENALTY / users * weights
+        optimiser.step(gradient)
+        if optimiser.steps > _STEPS // 2:
+            average += weights / (_STEPS // 2)
+    return average
+
+
+def _initial_weights(width: int, rng: np.random.Generator) -> Array:
+    hidden = rng.normal(0, _INITIAL_HIDDEN_SCALE / width**0.5, width * _HIDDEN_UNITS)
+    output = rng.normal(0, _INITIAL_OUTPUT_SCALE, _HIDDEN_UNITS)
+    return np.concatenate([hidden, np.zeros(width), output]).astype(np.float32)
+
+
+def _batches(users: int, rng: np.random.Generator) -> Array:
+    """Steps × users, shuffled afresh for each epoch."""
+    draws = _STEPS * _USERS_PER_STEP
+    epochs = [rng.permutation(users) for _ in range(draws // users + 1)]
+    return np.concatenate(epochs)[:draws].reshape(_STEPS, _USERS_PER_STEP)
+
+
+def _standardised(features: Array, mean: Array, deviation: Array) -> Array:
+    """With a last column of ones."""
+    inputs = np.ones((*features.shape[:2], features.shape[2] + 1), np.float32)
+    np.clip((features - mean) / deviation, -_INPUT_LIMIT, _INPUT_LIMIT, out=inputs[..., :-1])
+    return inputs
+
+
+def _layers(weights: Array, width: int) -> tuple[Array, Array, Array]:
+    hidden, linear, output = np.split(weights, [width * _HIDDEN_UNITS, width * (_HIDDEN_UNITS + 1)])
+    return hidden.reshape(width, _HIDDEN_UNITS), linear, output
 
 
 def _forward(weights: Array, inputs: Array) -> tuple[Array, Array]:
-    into, direct, out = _layers(weights, inputs.shape[1])
-    hidden = inputs @ into
+    """The correction for each row of inputs, and its hidden units."""
+    hidden_weights, linear_weights, output_weights = _layers(weights, inputs.shape[1])
+    hidden = inputs @ hidden_weights
     np.maximum(hidden, 0, out=hidden)
-    return inputs @ direct + hidden @ out, hidden
-
-
-def _train(inputs: Array, offsets: Array, worth: Array, seed: int) -> Array:
-    """Adam on a softmax loss, with the weights of its second half averaged."""
-    rng, (users, _, width) = np.random.default_rng(seed), inputs.shape
-    weights, slope, speed, energy, average = np.zeros((5, (width + 1) * _HIDDEN + width), "f4")
-    (into, _, out), (of_into, of_direct, of_out) = _layers(weights, width), _layers(slope, width)
-    into[:], out[:] = rng.normal(0, 0.5 / width**0.5, into.shape), rng.normal(0, 0.1, _HIDDEN)
-    order = np.concatenate([rng.permutation(users) for _ in range(_STEPS * _BATCH // users + 1)])
-    for step, batch in enumerate(order[: _STEPS * _BATCH].reshape(_STEPS, _BATCH), 1):
-        flat, wanted = inputs[batch].reshape(-1, width), worth[batch]
-        correction, hidden = _forward(weights, flat)
-        scores = offsets[batch] + correction.reshape(wanted.shape)
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        error = (odds * (wanted.sum(axis=1) / odds.sum(axis=1))[:, None] - wanted).ravel() / _BATCH
-        of_into[:] = (flat * error[:, None]).T @ (hidden > 0).astype(np.float32) * out
-        of_direct[:], of_out[:] = error @ flat, error @ hidden
-        slope += 2 * _DECAY / users * weights
-        speed += 0.1 * (slope - speed)
-        energy += 0.01 * (slope**2 - energy)
-        weights -= _RATE * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step) * speed / (energy**0.5 + 1e-8)
-        if step > _STEPS // 2:
-            average += weights / (_STEPS // 2)
-    return average
+    return inputs @ linear_weights + hidden @ output_weights, hidden

@@ -6,34 +6,39 @@ import numpy as np
 
 from mcusia_spark.linalg.sparse import Array, Sparse, divide, row_lengths, row_sums
 
-_REACHES = (0.01, 0.05, 0.1, 0.2)
-_PRIORS = (0.001, 0.01, 0.03, 0.1, 0.3)
+# The smoothing settings that are tried. They run from almost none to about the overall mean.
+_BANDWIDTHS = (0.01, 0.05, 0.1, 0.2)
+_PRIOR_WEIGHTS = (0.001, 0.01, 0.03, 0.1, 0.3)
+# Keeps a divisor above zero where a user is the only one.
+_EPSILON = 1e-9
 
 
-def group_favourites(appeal: Sparse, members: Array, distances: Array) -> Array:
-    """Groups × items: the mean appeal of each item to a group's members.
+def group_favourites(confidence: Sparse, labels: Array, distances: Array) -> Array:
+    """Groups × items: the mean confidence weight of each item among a group's members.
 
-    A small group borrows from the groups near it and from everyone. How far and how much is
-    whatever best predicts each user from all the others.
+    The mean is smoothed: a user at distance D counts exp(−D / bandwidth) + prior weight. Both are
+    chosen by their leave-one-out squared error.
     """
-    groups, users = len(distances), np.arange(len(members))
-    rated = (row_lengths(appeal) > 0).astype(float)
-    membership = Sparse((rated, (members, users)), (groups, len(members)))
-    sums, sizes = (membership @ appeal).toarray(), membership.sum(axis=1)
-    squares = membership @ row_sums(appeal, appeal.data**2)
-    overlaps = sums @ sums.T
+    has_ratings = (row_lengths(confidence) > 0).astype(float)
+    users = np.arange(len(labels))
+    membership = Sparse((has_ratings, (labels, users)), (len(distances), len(users)))
+    sizes = membership.sum(axis=1)
+    sums = (membership @ confidence).toarray()
+    squares = membership @ row_sums(confidence, confidence.data**2)
+    gram = sums @ sums.T
 
-    def weights(setting: tuple[float, float]) -> Array:
-        reach, prior = setting
-        return np.exp(-distances / reach) + prior
-
-    def left_out_error(setting: tuple[float, float]) -> float:
-        weight = weights(setting)
-        others = np.maximum(weight @ sizes - weight.diagonal(), 1e-9)
-        own, spread = 1 + weight.diagonal() / others, weight / others[:, None]
-        across = spread @ overlaps
-        errors = own**2 * squares - 2 * own * across.diagonal() + sizes * (across * spread).sum(1)
+    def leave_one_out_error(kernel: Array) -> float:
+        """Σ_u |x_u − the smoothed mean of the others|², expanded into sums over groups."""
+        weight_of_others = np.maximum(kernel @ sizes - kernel.diagonal(), _EPSILON)
+        own = 1 + kernel.diagonal() / weight_of_others
+        shares = kernel / weight_of_others[:, None]
+        cross = shares @ gram
+        errors = own**2 * squares - 2 * own * cross.diagonal() + sizes * (cross * shares).sum(1)
         return float(errors.sum())
 
-    weight = weights(min(product(_REACHES, _PRIORS), key=left_out_error))
-    return divide(weight @ sums, (weight @ sizes)[:, None]).astype(np.float32)
+    kernels = (
+        np.exp(-distances / bandwidth) + prior_weight
+        for bandwidth, prior_weight in product(_BANDWIDTHS, _PRIOR_WEIGHTS)
+    )
+    kernel = min(kernels, key=leave_one_out_error)
+    return divide(kernel @ sums, (kernel @ sizes)[:, None]).astype(np.float32)

@@ -6,7 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mcusia_spark.data.user_records import MISSING, Records
+from mcusia_spark.linalg.kmeans import k_means
 from mcusia_spark.linalg.sparse import Array, divide, row_chunks
+
+# Distances, and sums of them, that agree to this many places are tied.
+_DISTANCE_DECIMALS = 12
+_SUM_DECIMALS = 9
 
 
 def tree_distances(paths: Sequence[tuple[str, ...]]) -> Array:
@@ -43,7 +48,8 @@ class Groups:
 
     def distances(self, records: Records) -> Array:
         """D from each record to each centre, over the attributes that both have; 1 if none."""
-        mine, theirs = records.codes, self.centres.codes
+        mine = records.codes
+        theirs = self.centres.codes
         total, count = np.zeros((2, len(records), len(self.centres)))
         for column, table in enumerate(self.tables):
             both = (mine[:, column, None] != MISSING) & (theirs[:, column] != MISSING)
@@ -59,7 +65,8 @@ class Groups:
         """Each record's nearest group. Records without attributes form one more, the last."""
         nearest = np.zeros(len(records), np.int32)
         for rows in row_chunks(len(records), len(self.centres)):
-            nearest[rows] = self.distances(records.take(rows)).round(12).argmin(axis=1)
+            distances = self.distances(records.take(rows))
+            nearest[rows] = distances.round(_DISTANCE_DECIMALS).argmin(axis=1)
         return np.where(records.described, nearest, len(self.centres))
 
     def affinities(self) -> Array:
@@ -76,27 +83,25 @@ def fit_groups(
     cells = np.hstack([np.nan_to_num(records.numbers, nan=-1), records.codes])
     shuffled = np.random.default_rng(seed).permutation(len(records))
     distinct = np.sort(np.unique(cells[shuffled], axis=0, return_index=True)[1])
-    groups = Groups(records.take(shuffled[distinct[:count]]), tables, weight)
-    members = groups.assign(records)
-    for _ in range(rounds - 1):
-        groups = replace(groups, centres=_moved_centres(records, members, groups))
-        before, members = members, groups.assign(records)
-        if np.array_equal(before, members):
-            break
-    return groups
+    return k_means(
+        Groups(records.take(shuffled[distinct[:count]]), tables, weight),
+        assign=lambda groups: groups.assign(records),
+        update=lambda labels, old: replace(old, centres=_moved_centres(records, labels, old)),
+        rounds=rounds,
+    )
 
 
-def _moved_centres(records: Records, members: Array, groups: Groups) -> Records:
+def _moved_centres(records: Records, labels: Array, groups: Groups) -> Records:
     """Means of the numbers, and for a category the value nearest to the members."""
     count = len(groups.centres)
-    numbers = _means_by(members, records.numbers, count)
+    numbers = _means_by(labels, records.numbers, count)
     codes = groups.centres.codes.copy()
     for column, table in enumerate(groups.tables):
         has = records.codes[:, column] != MISSING
         holders = np.zeros((count, len(table)))
-        np.add.at(holders, (members[has], records.codes[has, column]), 1)
+        np.add.at(holders, (labels[has], records.codes[has, column]), 1)
         held = holders.any(axis=1)
-        codes[held, column] = (holders[held] @ table).round(9).argmin(axis=1)
+        codes[held, column] = (holders[held] @ table).round(_SUM_DECIMALS).argmin(axis=1)
     return Records(np.where(np.isnan(numbers), groups.centres.numbers, numbers), codes)
 
 

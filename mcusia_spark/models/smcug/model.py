@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from mcusia_spark.config import Config
+from mcusia_spark.config.models import SmcugSettings
 from mcusia_spark.data.blocks import Users
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.engine.partitioned import Partitioned
@@ -13,16 +14,23 @@ from mcusia_spark.errors import InputError
 from mcusia_spark.kernels.similarity import pearson
 from mcusia_spark.linalg.sparse import Array
 from mcusia_spark.models.base import Context, Model, Scorer
-from mcusia_spark.models.neighbour_partitions import Pools
-from mcusia_spark.models.neighbour_pool import Pool
+from mcusia_spark.models.neighbour_partitions import NeighbourPartitions
+from mcusia_spark.models.neighbour_pool import NeighbourPool
 from mcusia_spark.models.smcug.knn import NeighbourScorer
 
 
 @dataclass(frozen=True)
 class Smcug(Model):
-    """Neighbours under Pearson(u, v) · (1 − D(centre of u's group, centre of v's group)).
+    """The k-NN formulas of knn.py, under a similarity that knows demographic groups:
 
-    Up to `model.pool` users this is exact. Beyond, neighbours come from the nearest groups.
+        sim(u, v) = Pearson(u, v) · (1 − D(centre of u's group, centre of v's group))
+        D         = λ · mean categorical distance + (1 − λ) · mean numeric distance
+
+    λ is `model.categorical_weight`, and the groups are k-means clusters under D (groups.py). Up to
+    `model.pool` users this is exact. Beyond, neighbours come from the nearest groups.
+
+    Source: Gu, Yang and Dong, "A novel similarity measurement approach considering intrinsic user
+    groups in collaborative filtering", doi 10.3969/j.issn.1003-7985.2015.04.006.
     """
 
     @classmethod
@@ -40,20 +48,23 @@ class Smcug(Model):
     def scorers(
         self, context: Context, training: Dataset, users: Partitioned[Users]
     ) -> Partitioned[tuple[Scorer, Users]]:
-        demographics, most = context.demographics, context.config.model.pool
+        settings: SmcugSettings = context.config.model
+        demographics = context.demographics
         assert demographics is not None
-        group_of, affinities = demographics.assign, demographics.groups.affinities()
+        affinities = demographics.groups.affinities()
 
-        def host(_: int, members: Users) -> Scorer:
-            pool = Pool(context, members)
-            to_members = affinities[:, group_of(members)].astype(np.float32)
+        def make_scorer(_: int, members: Users) -> Scorer:
+            pool = NeighbourPool(context, members)
+            to_members = affinities[:, demographics.assign(members)].astype(np.float32)
 
-            def similarity(some: Users) -> Array:
-                return pearson(some.ratings, pool.others) * to_members[group_of(some)]
+            def similarity(queries: Users) -> Array:
+                return pearson(queries.ratings, pool.others) * to_members[context.groups(queries)]
 
-            return NeighbourScorer(pool, similarity, group_of)
+            return NeighbourScorer(pool, similarity, cluster_of=context.groups)
 
-        pools = Pools.everyone(training.sizes.raters)
-        if training.sizes.raters > most:
-            pools = Pools.nearest_cells(group_of, demographics.sizes, affinities, most)
-        return pools.meet(training, users, context.config.seed, host)
+        partitions = NeighbourPartitions.everyone(training.sizes.raters)
+        if training.sizes.raters > settings.pool:
+            partitions = NeighbourPartitions.nearest_clusters(
+                demographics.assign, demographics.sizes, affinities, settings.pool
+            )
+        return partitions.join(training, users, context.config.seed, make_scorer)

@@ -1,0 +1,124 @@
+"""The default model's two stages, without Spark."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from pytest import approx
+from scipy.special import log_softmax
+
+from mcusia_spark.data.scale import Scale
+from mcusia_spark.linalg.adam import Adam
+from mcusia_spark.linalg.ranking import EMPTY, Eligible
+from mcusia_spark.linalg.sparse import column_counts, column_sums, keep_entries
+from mcusia_spark.models.plus.candidates import candidate_batches
+from mcusia_spark.models.plus.config import Hyperparameters
+from mcusia_spark.models.plus.item_index import ItemIndex
+from mcusia_spark.models.plus.parameters import ItemTotals, fit_parameters
+from mcusia_spark.models.plus.ranker import Ranker, fit_ranker, loss_gradient
+from mcusia_spark.models.plus.ranker_examples import held_out_examples
+from mcusia_spark.models.plus.retrievers import unrated
+from mcusia_spark.models.plus.retrievers.exhaustive import ExhaustiveRetriever
+
+VIEWS = ("neighbours", "closeness", "who-rated", "attributes", "support")
+
+
+def test_adam_follows_the_published_update():
+    weights = np.array([1.0, 1.0])
+    optimiser = Adam(weights, learning_rate=0.1, beta1=0.5, beta2=0.75)
+    optimiser.step(np.array([2.0, -0.01]))
+    assert weights == approx([0.9, 1.1], abs=1e-5)
+    optimiser.step(np.array([4.0, -0.01]))
+    # The moments are 2.5 and 4.75, and their corrections 0.75 and 0.4375.
+    assert weights == approx([0.9 - 0.1 * (2.5 / 0.75) / (4.75 / 0.4375) ** 0.5, 1.2], abs=1e-5)
+
+
+def test_the_gradient_agrees_with_finite_differences():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(3, 6, 4)).astype("f4").astype(float)
+    present = np.arange(6) < np.array([[6], [4], [5]])
+    labels = rng.random((3, 6)) * present
+    weights = rng.normal(0, 0.3, 5 * 32 + 5 + 32)
+
+    def loss(weights):
+        scores = Ranker(np.zeros(4), np.ones(4), weights).scores(features)
+        logs = log_softmax(np.where(present, scores, -np.inf), axis=1)
+        return -(labels[present] * logs[present]).sum() / 3
+
+    steps = 1e-6 * np.eye(len(weights))
+    expected = [(loss(weights + step) - loss(weights - step)) / 2e-6 for step in steps]
+    inputs = np.dstack([features, np.ones((3, 6))])
+    offsets = np.where(present, features[..., 0], -np.inf)
+    assert loss_gradient(weights, inputs, offsets, labels) == approx(expected, abs=1e-6)
+
+
+def generated_ratings(users=600, items=300):
+    """What users rate follows their interests. What they like also follows an item's quality."""
+    rng = np.random.default_rng(0)
+    interest = rng.normal(size=(users, 4)) @ rng.normal(size=(4, items))
+    rated = interest + rng.gumbel(size=interest.shape) > 3.5
+    stars = (3 + rng.normal(size=items) + rng.normal(0, 0.5, interest.shape)).round().clip(1, 5)
+    return sp.csr_array((stars * rated).astype("f4"))
+
+
+def first_stage(ratings, attributes, rated_items):
+    scale = Scale(1, 5, 4, 5, float(ratings.data.mean()), float(ratings.data.std()))
+    hyper = Hyperparameters(VIEWS, 16, 1.0, 0.25, 0, scale, attributes, rated_items)
+    totals = ItemTotals.of(column_counts(ratings), column_sums(ratings, ratings.data))
+    return ItemIndex(fit_parameters(ratings, totals, hyper), hyper), totals
+
+
+def test_the_ranker_beats_the_first_stage_on_held_out_ratings():
+    ratings = generated_ratings()
+    held_out = np.random.default_rng(1).random(ratings.nnz) < 0.2
+    train = keep_entries(ratings, ~held_out)
+    liked = keep_entries(ratings, held_out).toarray() >= 4
+    index, totals = first_stage(train, sp.csr_array((300, 0), dtype="f4"), 300)
+    ranker = fit_ranker(held_out_examples(train, totals, index.hyper), seed=0)
+
+    def dcg(score):
+        total = 0
+        eligible = Eligible(np.ones(300, bool), train)
+        for batch in candidate_batches(index, index.histories(train), eligible, 64):
+            best = np.take_along_axis(batch.items, np.argsort(-score(batch.features))[:, :10], 1)
+            hits = np.take_along_axis(liked[batch.rows], best, 1)
+            total += (hits / np.log2(np.arange(2, 12))).sum()
+        return total
+
+    assert dcg(ranker.scores) > 1.05 * dcg(lambda features: features[..., 0])
+
+
+@pytest.fixture(scope="module")
+def with_unrated_items():
+    """60 rated items and 3,000 unrated ones, many of them with the same attributes."""
+    rng = np.random.default_rng(2)
+    ratings = sp.hstack([generated_ratings(200, 60), sp.csr_array((200, 3_000))], "csr", "f4")
+    attributes = sp.csr_array((rng.random((3_060, 14)) < 0.25).astype("f4"))
+    index, _ = first_stage(ratings, attributes, 60)
+    users = index.fold_in(index.histories(ratings), slice(0, 20))
+    blocked = sp.csr_array((rng.random((20, 3_060)) < 0.1).astype("f4"))
+    return index, users, blocked
+
+
+@pytest.mark.parametrize("depth", [1, 64, 5_000])
+def test_the_search_of_unrated_items_finds_what_scoring_them_all_does(with_unrated_items, depth):
+    index, users, blocked = with_unrated_items
+    items = np.arange(60, 3_060)
+    found = unrated.UnratedRetriever(index, items, depth).retrieve(users, blocked)
+    expected = ExhaustiveRetriever(index, items, depth).retrieve(users, blocked)
+    np.testing.assert_allclose(np.sort(found.scores), np.sort(expected.scores), atol=1e-5)
+    for user, row in enumerate(found.items):
+        row = row[row != EMPTY]
+        assert len(set(row)) == len(row)
+        assert not blocked.toarray()[user, row].any()
+
+
+def test_probing_a_share_of_the_cells_finds_more_than_that_share(with_unrated_items, monkeypatch):
+    index, users, blocked = with_unrated_items
+    items = np.arange(60, 3_060)
+    exact = unrated.UnratedRetriever(index, items, 10).retrieve(users, blocked)
+    monkeypatch.setattr(unrated, "_SETS_PER_CELL", 16)
+    monkeypatch.setattr(unrated, "_PROBED_CELLS", 20)
+    retriever = unrated.UnratedRetriever(index, items, 10)
+    found = retriever.retrieve(users, blocked)
+    recall = np.mean([np.isin(a, b) for a, b in zip(exact.items, found.items, strict=True)])
+    assert 1 > recall > 1.5 * 20 / len(retriever.cells)
