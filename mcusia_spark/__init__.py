@@ -4,38 +4,56 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mcusia_spark.api import Recommender, fit, load
+    from mcusia_spark.api.evaluation import evaluate, reproduce, score, tune
+    from mcusia_spark.api.fitting import fit, load
+    from mcusia_spark.api.jobs import check, fit_and_save, run, write_table
+    from mcusia_spark.api.published import current_lists, rollback, runs, write_report
+    from mcusia_spark.api.recommender import Recommender
+    from mcusia_spark.api.samples import demo, fetch
     from mcusia_spark.config import Config, load_config
-    from mcusia_spark.errors import InputError
-    from mcusia_spark.evaluation.compare import evaluate
-    from mcusia_spark.publishing.store import current_lists
+    from mcusia_spark.errors import GateError, InputError, McusiaError
 
 __all__ = [
     "Config",
+    "GateError",
     "InputError",
+    "McusiaError",
     "Recommender",
+    "check",
     "current_lists",
+    "demo",
     "evaluate",
+    "fetch",
     "fit",
+    "fit_and_save",
     "load",
     "load_config",
+    "reproduce",
+    "rollback",
+    "run",
+    "runs",
+    "score",
+    "tune",
+    "write_report",
+    "write_table",
 ]
 __version__ = "0.1.0"
 
-_HOMES = {
-    "Config": "config",
-    "load_config": "config",
-    "InputError": "errors",
-    "evaluate": "evaluation.compare",
-    "Recommender": "api",
-    "fit": "api",
-    "load": "api",
-    "current_lists": "publishing.store",
+_MODULES = {
+    "api.evaluation": ("evaluate", "reproduce", "score", "tune"),
+    "api.fitting": ("fit", "load"),
+    "api.jobs": ("check", "fit_and_save", "run", "write_table"),
+    "api.published": ("current_lists", "rollback", "runs", "write_report"),
+    "api.recommender": ("Recommender",),
+    "api.samples": ("demo", "fetch"),
+    "config": ("Config", "load_config"),
+    "errors": ("GateError", "InputError", "McusiaError"),
 }
 
 
 def __getattr__(name: str) -> Any:
     # Lazy, so that `mcusia --help` and every Python worker import only what they use.
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

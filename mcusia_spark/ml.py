@@ -20,7 +20,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from mcusia_spark import columns as c
-from mcusia_spark.api import Recommender, fit, load
+from mcusia_spark.api.fitting import fit, load
+from mcusia_spark.api.recommender import Recommender
 from mcusia_spark.config import load_config
 from mcusia_spark.errors import InputError
 from mcusia_spark.io.storage import Location
@@ -54,7 +55,8 @@ class _Columns(Params):
         )
 
     def __getattr__(self, method: str) -> Any:
-        verb, name = method[:3], method[3:4].lower() + method[4:]
+        verb = method[:3]
+        name = method[3:4].lower() + method[4:]
         if verb not in ("get", "set") or not isinstance(getattr(type(self), name, None), Param):
             raise AttributeError(f"{type(self).__name__} has no attribute {method!r}")
         if verb == "get":
@@ -77,7 +79,7 @@ class Mcusia(
         'more settings, as JSON: {"model.clusters": 30}',
         lambda value: value if isinstance(value, str) else json.dumps(value),
     )
-    rank = _param("rank", "directions of taste", TypeConverters.toInt)
+    rank = _param("rank", "the number of latent factors", TypeConverters.toInt)
     seed = _param("seed", "the random seed", TypeConverters.toInt)
     implicitPrefs = _param("implicitPrefs", "for model='als' only", TypeConverters.toBoolean)
     alpha = _param("alpha", "for model='als' only", TypeConverters.toFloat)
@@ -141,7 +143,8 @@ class McusiaModel(Model, _Columns, MLReadable["McusiaModel"], MLWritable):
         return _Reader()
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        name, pairs = self.getPredictionCol(), self._pairs(dataset).dropna()
+        name = self.getPredictionCol()
+        pairs = self._pairs(dataset).dropna()
         if pairs.isEmpty():
             return dataset.withColumn(name, F.lit(None).cast("float"))
         keys = {f"{self.uid}_user": self.getUserCol(), f"{self.uid}_item": self.getItemCol()}
@@ -173,10 +176,10 @@ class _Writer(MLWriter):
         # Spark would wipe `path` first, but a loaded recommender may be reading from it.
         home = Location.of(path)
         if home.names() and not self.shouldOverwrite:
-            raise InputError(f"{path} exists. Use write().overwrite().save(path) to replace it")
-        self.model.recommender.save(f"{path}/{_MODEL_FOLDER}")
-        metadata = DefaultParamsWriter._get_metadata_to_save(self.model, self.sc)
-        (home / "metadata" / "part-00000").write_text(metadata)
+            raise InputError(f"{home} exists. Use write().overwrite().save(path) to replace it")
+        self.model.recommender.save(f"{path}/{_MODEL_FOLDER}", force=self.shouldOverwrite)
+        (home / "metadata").delete_folder()
+        DefaultParamsWriter.saveMetadata(self.model, path, self.sc)
 
 
 class _Reader(MLReader[McusiaModel]):

@@ -1,24 +1,25 @@
 """A saved model: JSON and Parquet under relative paths, so that it can be moved.
 
-model.json               the format, the settings, and the folder that holds the rest
-<version>/*.parquet      the model's arrays and its item index
+model.json                 the index: the format, the settings, and the version that holds the rest
+<version>/*.parquet        the model's arrays and its item index
 <version>/users-*.parquet  the ratings that it was fitted on, a row for each user
 """
 
-import uuid
 from pathlib import Path
-from typing import Any
 
+from pydantic import Field
 from pyspark.sql import SparkSession
 
 from mcusia_spark import __version__
 from mcusia_spark.artifacts.arrays import read_arrays, write_arrays
+from mcusia_spark.artifacts.baseline import Baseline, Figures
 from mcusia_spark.artifacts.dataset import (
     dataset_fields,
     dataset_from,
     migrate_dataset,
     write_blocks,
 )
+from mcusia_spark.artifacts.files import Files, WrittenFile, verify_files
 from mcusia_spark.artifacts.model_migration import migrate_demographics, migrate_model
 from mcusia_spark.artifacts.models import (
     demographics_fields,
@@ -26,89 +27,152 @@ from mcusia_spark.artifacts.models import (
     model_fields,
     model_from,
 )
-from mcusia_spark.config import Settings, load_config
+from mcusia_spark.artifacts.records import (
+    FORMAT,
+    PRODUCT,
+    DamagedError,
+    Json,
+    Record,
+    read_record,
+)
+from mcusia_spark.config import Config, Settings, load_config
 from mcusia_spark.errors import InputError
 from mcusia_spark.io.storage import Location
 from mcusia_spark.models.base import Context
 from mcusia_spark.recommend.fitted import Fitted
 
-FORMAT = 2
 INDEX = "model.json"
-_PRODUCT = "mcusia-spark"
+VERSION = r"^[0-9a-f]{12}$"
 
 
-def save_model(fitted: Fitted, inputs: dict[str, Any], where: str | Path) -> dict[str, Any]:
-    """Over an earlier model, switch in one step, and keep that one for whoever is reading it."""
-    home, data, context = Location.of(where), fitted.training, fitted.context
-    earlier = read_index(home) if (home / INDEX).exists() else None
-    version = uuid.uuid4().hex[:12]
-    folder = home / version
-    home.make_folder()
+class Version(Record):
+    folder: str = Field(pattern=VERSION)
 
-    demographics, name = context.demographics, fitted.config.model.name
-    attributes = data.schema.profile_names
-    write_blocks(data, folder, attributes)
-    parts = {
-        "model": model_fields(name, fitted.model),
+
+class ModelIndex(Version):
+    product: str = PRODUCT
+    format: int = FORMAT
+    release: str = __version__
+    settings: Json
+    inputs: dict[str, Json]
+    model: Json
+    """This and the next two are fields in which each array is a reference to a file."""
+    demographics: Json | None
+    data: Json
+    files: Files
+    previous: Version | None = None
+    """The version before, which is kept for whoever is still reading it."""
+    baseline: Baseline = Baseline()
+
+
+def write_version(fitted: Fitted, inputs: dict[str, Json], folder: Location) -> ModelIndex:
+    """Write a model's files. It is current once the returned index is `model.json`."""
+    data = fitted.training
+    demographics = fitted.context.demographics
+    attributes = _used_attributes(fitted)
+    sizes = write_blocks(data, folder, attributes)
+    fields = {
+        "model": model_fields(fitted.config.model.name, fitted.model),
         "demographics": demographics and demographics_fields(demographics),
         "data": dataset_fields(data, attributes),
     }
-    index = {
-        "product": _PRODUCT,
-        "format": FORMAT,
-        "release": __version__,
-        "settings": fitted.config.shareable(),
-        "inputs": inputs,
-        **{name: write_arrays(part, folder, name) for name, part in parts.items()},
-        "folder": version,
-        "files": folder.names(),
-        "previous": earlier and {"folder": earlier["folder"], "files": earlier["files"]},
-    }
-    (home / INDEX).write_json(index)
-    if stale := earlier and earlier["previous"]:
-        for name in stale["files"]:
-            (home / stale["folder"] / name).delete_file()
-        (home / stale["folder"]).delete_if_empty()
-    return index
+    references = {name: write_arrays(part, folder, name) for name, part in fields.items()}
+    arrays = {name: size for name, size in folder.file_sizes().items() if name.endswith(".parquet")}
+    return ModelIndex(
+        folder=folder.name,
+        settings=_without_outputs(fitted.config.shareable()),
+        inputs=_with_only(attributes, inputs),
+        files={name: WrittenFile(bytes=size) for name, size in sorted((arrays | sizes).items())},
+        **references,
+    )
 
 
-def read_index(home: Location) -> dict[str, Any]:
+def read_index(home: Location) -> ModelIndex:
     if not (home / INDEX).exists():
         raise InputError(f"{home} is not a whole saved model: it has no {INDEX}")
-    index = (home / INDEX).read_json()
-    if not isinstance(index, dict) or index.get("product") != _PRODUCT:
-        raise InputError(f"{home / INDEX} was not written by {_PRODUCT}")
-    if index["format"] > FORMAT:
-        raise InputError(
-            f"{home} has format {index['format']}, but this release reads up to format {FORMAT}. "
-            f"Upgrade {_PRODUCT}"
-        )
-    return index
+    return read_record(home / INDEX, ModelIndex, _from_format_1)
 
 
 def load_model(
-    spark: SparkSession, where: str | Path, *overrides: Settings
-) -> tuple[Fitted, dict[str, Any]]:
+    spark: SparkSession, where: str | Path, overrides: Settings = None
+) -> tuple[Fitted, dict[str, Json]]:
     """The model, and the validation report of the inputs that it was fitted on."""
     home = Location.of(where)
-    index = read_index(home)
-    folder = home / index["folder"]
-    if missing := sorted(set(index["files"]) - set(folder.names())):
-        raise InputError(f"{home} is not a whole saved model: {folder / missing[0]} is missing")
-    saved, config = load_config(index["settings"]), load_config(index["settings"], *overrides)
-    changed = [f"model.{key}" for key, value in config.model if value != getattr(saved.model, key)]
-    if changed := changed + ["seed"] * (config.seed != saved.seed):
-        raise InputError(f"{changed[0]} differs from the saved model's. To change it, fit again")
+    try:
+        index = read_index(home)
+        verify_files(home / index.folder, index.files)
+        return _model_from(spark, home, index, overrides), index.inputs
+    except DamagedError as error:
+        raise InputError(f"{error}. Fit again into {home} to replace it") from None
 
-    name, parts = config.model.name, read_arrays(index, folder)
-    if index["format"] == 1:
-        parts = {
-            "model": migrate_model(name, parts["model"]),
-            "demographics": parts["demographics"] and migrate_demographics(parts["demographics"]),
-            "data": migrate_dataset(parts),
-            "inputs": parts["accounts"],
-        }
-    training = dataset_from(spark, parts["data"], folder, index["files"])
-    demographics = parts["demographics"] and demographics_from(parts["demographics"])
-    context = Context(config, training.catalogue, training.scale, demographics)
-    return Fitted(model_from(name, parts["model"]), context, training), parts["inputs"]
+
+def _model_from(
+    spark: SparkSession, home: Location, index: ModelIndex, overrides: Settings
+) -> Fitted:
+    config = _config(index, overrides)
+    name = config.model.name
+    folder = home / index.folder
+    try:
+        model = read_arrays(index.model, folder)
+        demographics = read_arrays(index.demographics, folder)
+        data = read_arrays(index.data, folder)
+        if index.format == 1:
+            model = migrate_model(name, model)
+            demographics = demographics and migrate_demographics(demographics)
+            data = migrate_dataset(data)
+        training = dataset_from(spark, data, folder, list(index.files))
+        demographics = demographics and demographics_from(demographics)
+        context = Context(config, training.catalogue, training.scale, demographics)
+        return Fitted(model_from(name, model), context, training)
+    except (KeyError, TypeError, ValueError) as error:
+        raise DamagedError(f"{home / INDEX} is damaged ({error!r})") from error
+
+
+def _config(index: ModelIndex, overrides: Settings) -> Config:
+    saved = load_config(index.settings)
+    config = load_config(index.settings, overrides)
+    changed = [f"model.{key}" for key, value in config.model if value != getattr(saved.model, key)]
+    if config.seed != saved.seed:
+        changed.append("seed")
+    if changed:
+        raise InputError(f"{changed[0]} differs from the saved model's. To change it, fit again")
+    return config
+
+
+def _used_attributes(fitted: Fitted) -> list[str]:
+    """The columns of the users table that the model reads. No other is saved."""
+    demographics = fitted.context.demographics
+    if demographics is None:
+        return []
+    used = {*demographics.profiles.ranges, *demographics.profiles.categories}
+    return [name for name in fitted.training.schema.profile_names if name in used]
+
+
+def _with_only(attributes: list[str], inputs: dict[str, Json]) -> dict[str, Json]:
+    if "users" not in inputs:
+        return inputs
+    users = inputs["users"]
+    unused = [name for name in users["attributes"] if name not in attributes]
+    return inputs | {
+        "users": users | {"attributes": attributes, "ignored": users["ignored"] + unused}
+    }
+
+
+def _without_outputs(settings: Json) -> Json:
+    """Where answers go, and whether the gates are off, is for each later run to say."""
+    kept = {section: value for section, value in settings.items() if section != "output"}
+    gates = {key: value for key, value in settings["gates"].items() if key != "enabled"}
+    return kept | {"gates": gates}
+
+
+def _from_format_1(saved: Json) -> Json:
+    """The index alone. The fields are migrated once their arrays have been read."""
+    sizes = saved["sizes"]
+    figures = Figures(name="the saved model", ratings=sizes["ratings"], users=sizes["raters"])
+    return saved | {
+        "settings": _without_outputs(saved["settings"]),
+        "inputs": saved["accounts"],
+        "data": {key: part for key, part in saved.items() if key not in ("model", "demographics")},
+        "files": {name: {} for name in saved["files"]},
+        "baseline": Baseline(figures=[figures]),
+    }

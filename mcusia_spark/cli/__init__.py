@@ -1,11 +1,22 @@
-"""The `mcusia` command. Commands import what they need when called, so that help is quick."""
+"""The `mcusia` command: a thin layer over the Python API, which loads only once a command runs."""
 
 from collections.abc import Sequence
+from importlib import import_module
 
-from mcusia_spark.cli import answering, asking, measuring, operating, starting
 from mcusia_spark.cli.app import app
 
-__all__ = ["answering", "app", "asking", "main", "measuring", "operating", "starting"]
+__all__ = ["app", "main"]
+
+# Each module registers its command, and `--help` lists them in this order.
+_COMMANDS = (
+    "demo", "fetch", "check",
+    "run", "fit", "recommend", "predict",
+    "explain", "similar_users", "similar_items",
+    "evaluate", "score", "tune", "reproduce",
+    "runs", "rollback", "report",
+)  # fmt: skip
+for _name in _COMMANDS:
+    import_module(f"{__name__}.commands.{_name}")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,11 +1,8 @@
-"""What all commands share: option groups, `--json`, logging and exit statuses."""
+"""What all commands share: groups of options, and `--json`."""
 
 import inspect
 import json
-import logging
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import is_dataclass
 from functools import wraps
 from typing import Annotated, Any
@@ -13,12 +10,14 @@ from typing import Annotated, Any
 import typer
 
 from mcusia_spark import __version__
-from mcusia_spark.errors import InputError, McusiaError
+from mcusia_spark.cli.failures import Commands, reported
+from mcusia_spark.errors import InputError
 
 Result = dict[str, Any]
 Command = Callable[..., Result]
 
 app = typer.Typer(
+    cls=Commands,
     help="A batch recommender for Apache Spark.",
     epilog="Example: mcusia demo",
     no_args_is_help=True,
@@ -56,16 +55,19 @@ def command(example: str, show: Callable[[Result], None]) -> Callable[[Command],
         def call(as_json: bool, **given: Any) -> None:
             for name, options in groups.items():
                 given[name] = own[name].annotation(**{key: given.pop(key) for key in options})
-            with _reported(as_json):
+            with reported(as_json):
                 result = function(**given)
-            typer.echo(json.dumps(result)) if as_json else show(result)
+            if as_json:
+                typer.echo(json.dumps(result))
+            else:
+                show(result)
             if result.get("problems"):
-                with _reported(as_json=False):
+                with reported(as_json=False):
                     raise InputError("\n".join(result["problems"]))
 
-        flat = [
-            p for name in own for p in (groups[name].values() if name in groups else [own[name]])
-        ]
+        flat: list[inspect.Parameter] = []
+        for name, parameter in own.items():
+            flat += groups[name].values() if name in groups else [parameter]
         flat = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in [*flat, _JSON]]
         call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
         call.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
@@ -73,40 +75,3 @@ def command(example: str, show: Callable[[Result], None]) -> Callable[[Command],
         return function
 
     return register
-
-
-@contextmanager
-def needs_extra(extra: str) -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"this needs {error.name}. Install mcusia-spark again with its [{extra}] extra"
-        ) from None
-
-
-@contextmanager
-def _reported(as_json: bool) -> Iterator[None]:
-    log, handler = logging.getLogger("mcusia"), _Stderr()
-    log.setLevel(logging.INFO)
-    log.addHandler(handler)
-    try:
-        yield
-    except McusiaError as error:
-        log.error("error: %s", error)
-        if as_json:
-            typer.echo(json.dumps({"error": str(error), "exit_status": error.exit_status}))
-        raise typer.Exit(error.exit_status) from None
-    finally:
-        log.removeHandler(handler)
-
-
-class _Stderr(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        from mcusia_spark.engine.session import submitted, submitter_jvm
-
-        if submitted():
-            # spark-submit merges this process's stderr into stdout; its JVM has the real one.
-            submitter_jvm().java.lang.System.err.println(self.format(record))
-        else:
-            print(self.format(record), file=sys.stderr, flush=True)

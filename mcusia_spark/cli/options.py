@@ -3,17 +3,17 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
-from mcusia_spark.config import MODEL_NAMES, Config, Settings, load_config
+import mcusia_spark as mcusia
+from mcusia_spark.config import MODEL_NAMES, Config, load_config
 from mcusia_spark.config.loading import parse_override
 from mcusia_spark.errors import InputError
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-    from mcusia_spark.publishing.inputs import Sources
-    from mcusia_spark.recommend.fitted import Fitted
+    from mcusia_spark import Recommender
 
 
 def _path(text: str) -> Any:
@@ -28,30 +28,39 @@ Pairs = Annotated[str | None, _path("Pairs to predict: user_id, item_id.")]
 ForUsers = Annotated[str | None, _path("Answer only for these users.")]
 OnlyItems = Annotated[str | None, _path("List only these items.")]
 ExcludeItems = Annotated[str | None, _path("Never list these items.")]
+Force = Annotated[bool, Option("--force", help="Go ahead whatever the gates say.")]
+Master = Annotated[
+    str | None, Option(metavar="URL", help="Spark's master, or sc://... for Spark Connect.")
+]
+Ratings = Annotated[
+    str | None,
+    Option(
+        "--ratings",
+        "--events",
+        metavar="PATH",
+        help="Ratings or events: user_id, item_id[, rating][, timestamp][, event][, quantity].",
+    ),
+]
+Split = Annotated[str | None, Option(metavar="KIND", help="The setting evaluation.split.")]
+Cut = Annotated[int | None, Option("--k", "--top-n", help="Cut lists here. Default: 10.")]
+RunId = Annotated[str | None, Option(metavar="ID", help="Default: the current run.")]
 
 
 @dataclass(frozen=True)
 class Tables:
-    ratings: Annotated[str | None, _path("Ratings: user_id, item_id[, rating][, timestamp].")] = (
-        None
-    )
+    ratings: Ratings = None
     items: Annotated[str | None, _path("Items: item_id[, title][, genres].")] = None
     users: Annotated[str | None, _path("Users: user_id and any attributes.")] = None
     data: Annotated[str | None, _path("The folder of the files that a preset names.")] = None
 
-    def sources(self, config: Config, saved: bool = False, **others: str | None) -> "Sources":
-        from mcusia_spark.publishing.inputs import Sources
+    def paths(self) -> dict[str, Any]:
+        return asdict(self)
 
-        paths = {"ratings": self.ratings, "items": self.items, "users": self.users}
-        if self.data and not config.input.ratings.file:
-            raise InputError("--data needs --preset, or input.ratings.file in the settings")
-        for name in paths:
-            file = getattr(config.input, name).file
-            if self.data and file and not (saved and name == "items"):
-                paths[name] = paths[name] or f"{self.data}/{file}"
-        if empty := [name for name, path in (paths | others).items() if path == ""]:
-            raise InputError(f"--{empty[0].replace('_', '-')} is empty")
-        return Sources(**paths, **others)
+    def fresh_paths(self) -> dict[str, Any]:
+        """For a saved model."""
+        if self.items is not None:
+            raise InputError("a saved model has its own items. To change them, fit again")
+        return {"ratings": self.ratings, "users": self.users, "data": self.data}
 
 
 @dataclass(frozen=True)
@@ -63,34 +72,29 @@ class Setup:
     overrides: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. Repeatable.")
     ] = None
-    master: Annotated[
-        str | None, Option(metavar="URL", help="Spark's master, or sc://... for Spark Connect.")
-    ] = None
-
-    def layers(self, flags: dict[str, Any] | None = None) -> list[Settings]:
-        stated = {"input.preset": self.preset} | (flags or {})
-        given = {key: value for key, value in stated.items() if value is not None}
-        return [self.config, *map(parse_override, self.overrides or []), given]
+    master: Master = None
 
     def settings(self, flags: dict[str, Any] | None = None) -> Config:
-        return load_config(*self.layers(flags))
+        """`flags` are the settings that have options of their own. None is one not given."""
+        stated = {"input.preset": self.preset} | (flags or {})
+        given = {key: value for key, value in stated.items() if value is not None}
+        return load_config(self.config, *map(parse_override, self.overrides or []), given)
 
-    def spark(self) -> "SparkSession":
+    def start(self, flags: dict[str, Any] | None = None) -> tuple[Config, "SparkSession"]:
+        """Call this before the API is touched: its libraries then load while the JVM starts."""
+        config = self.settings(flags)
         from mcusia_spark.engine.session import start_session
 
-        return start_session(self.master)
+        return config, start_session(self.master)
 
-    def resolve(
-        self, model_dir: str | None, flags: dict[str, Any] | None = None
-    ) -> tuple["SparkSession", Config, "Fitted | None"]:
-        """The session and the settings, which start from the saved model's if there is one."""
-        config, spark = self.settings(flags), self.spark()
+    def model(
+        self, tables: Tables, model_dir: str | None, flags: dict[str, Any]
+    ) -> tuple["Recommender", dict[str, Any]]:
+        """The saved model and any fresh tables to answer from, or else a model of the tables."""
+        config, spark = self.start(flags)
         if model_dir is None:
-            return spark, config, None
-        from mcusia_spark.artifacts.saved_model import load_model
-
-        saved, _ = load_model(spark, model_dir, *self.layers(flags))
-        return spark, saved.config, saved
+            return mcusia.fit(**tables.paths(), config=config, snapshot=False, spark=spark), {}
+        return mcusia.load(model_dir, config, spark=spark), tables.fresh_paths()
 
 
 @dataclass(frozen=True)
@@ -108,7 +112,7 @@ class Filters:
 class Lists:
     top_n: TopN = None
     allow_rated: Annotated[
-        bool, Option("--allow-rated", help="Let lists hold items that the user has rated.")
+        bool, Option("--allow-rated", help="Let lists hold items that the user already had.")
     ] = False
     reasons: Annotated[bool, Option("--reasons", help="Add a reason to every row.")] = False
 
@@ -123,7 +127,20 @@ class Publishing:
     run_id: Annotated[
         str | None, Option(metavar="ID", help="Name the run, which makes a retry safe.")
     ] = None
-    force: Annotated[bool, Option("--force", help="Publish whatever the gates say.")] = False
+    force: Force = False
 
-    def flags(self) -> dict[str, Any]:
-        return {"gates.enabled": False if self.force else None}
+    def arguments(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class RunsFolder:
+    folder: Annotated[str | None, Argument(metavar="DIR", help="The folder of published runs.")] = (
+        None
+    )
+    output: Annotated[str | None, _path("The same as DIR.")] = None
+
+    def path(self) -> str:
+        if named := self.folder or self.output:
+            return named
+        raise InputError("name the folder of published runs")

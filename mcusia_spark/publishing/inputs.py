@@ -1,46 +1,73 @@
 """All the inputs of a job, read and checked before anything is fitted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from pyspark.sql import SparkSession
 
+from mcusia_spark.artifacts.records import Json
 from mcusia_spark.config import Config
-from mcusia_spark.data.catalogue import Catalogue
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.loading import read_dataset
 from mcusia_spark.data.validation_report import ValidationReport
 from mcusia_spark.errors import InputError
+from mcusia_spark.io import specs
+from mcusia_spark.io.sources import Source
 from mcusia_spark.io.tables import Table
 from mcusia_spark.recommend.filters import Filters, read_filters, read_pairs
 from mcusia_spark.recommend.fitted import Fitted
 
+DATA_TABLES = (specs.RATINGS, specs.ITEMS, specs.USERS)
+REQUEST_TABLES = (
+    specs.PAIRS,
+    specs.FOR_USERS,
+    specs.ONLY_ITEMS,
+    specs.EXCLUDE_ITEMS,
+    specs.EXCLUDE_PAIRS,
+)
+# From this share of repeated events, lists without repeats miss much of what people do.
+_COMMON_REPEATS = 0.1
+
 
 @dataclass(frozen=True)
 class Sources:
-    ratings: str | None = None
-    items: str | None = None
-    users: str | None = None
-    pairs: str | None = None
-    for_users: str | None = None
-    only_items: str | None = None
-    exclude_items: str | None = None
-    exclude_pairs: str | None = None
+    ratings: Source | None = None
+    items: Source | None = None
+    users: Source | None = None
+    pairs: Source | None = None
+    for_users: Source | None = None
+    only_items: Source | None = None
+    exclude_items: Source | None = None
+    exclude_pairs: Source | None = None
+
+    def given(self, among: Sequence[specs.TableSpec]) -> list[tuple[specs.TableSpec, Source]]:
+        named = ((spec, getattr(self, spec.name)) for spec in among)
+        return [(spec, source) for spec, source in named if source is not None]
+
+    def require_ratings(self) -> Source:
+        if self.ratings is None:
+            raise InputError("give --ratings or --events, or --data with a preset")
+        return self.ratings
 
     def dataset(
         self, spark: SparkSession, config: Config, saved: Fitted | None = None
     ) -> tuple[Dataset, ValidationReport]:
-        if saved and self.items:
+        if saved is None:
+            return read_dataset(spark, self.require_ratings(), self.items, self.users, config.input)
+        if self.items is not None:
             raise InputError("a saved model has its own items. To change them, fit again")
-        if saved:
-            return saved.current(self.ratings, self.users)
-        ratings = self.require_ratings()
-        return read_dataset(spark, ratings, self.items, self.users, config.input)
+        return saved.current(self.ratings, self.users)
 
-    def require_ratings(self) -> str:
-        if not self.ratings:
-            raise InputError("give --ratings, or --data with a preset")
-        return self.ratings
+    def filters(self, data: Dataset, config: Config, saved: Fitted | None = None) -> Filters:
+        return read_filters(
+            data,
+            saved.context.catalogue if saved else data.catalogue,
+            config.input,
+            for_users=self.for_users,
+            only_items=self.only_items,
+            exclude_items=self.exclude_items,
+            exclude_pairs=self.exclude_pairs,
+        )
 
 
 @dataclass(frozen=True)
@@ -52,23 +79,30 @@ class Inputs:
 
     @staticmethod
     def read(
-        spark: SparkSession, sources: Sources, config: Config, saved: Fitted | None
+        spark: SparkSession, sources: Sources, config: Config, saved: Fitted | None = None
     ) -> "Inputs":
         data, report = sources.dataset(spark, config, saved)
-        catalogue: Catalogue = saved.context.catalogue if saved else data.catalogue
-        named = (
-            sources.for_users,
-            sources.only_items,
-            sources.exclude_items,
-            sources.exclude_pairs,
-        )
-        filters = read_filters(data, catalogue, config.input, *named)
+        filters = sources.filters(data, config, saved)
         report += filters.report
-        pairs = None
-        if sources.pairs:
-            pairs, more = read_pairs(data, catalogue, config.input, sources.pairs)
-            report += more
-        return Inputs(data, filters, pairs, report)
+        if sources.pairs is None:
+            return Inputs(data, filters, None, report)
+        catalogue = saved.context.catalogue if saved else data.catalogue
+        pairs, pairs_report = read_pairs(data, catalogue, config.input, sources.pairs)
+        return Inputs(data, filters, pairs, report + pairs_report)
 
-    def summary(self) -> dict[str, Any]:
-        return {"data": self.data.describe(), "inputs": self.report.inputs}
+
+def input_notes(data: Json, inputs: dict[str, Json], config: Config) -> list[str]:
+    """What whoever gave these inputs would want to know, though nothing is wrong with them."""
+    notes = []
+    repeat_share = data.get("repeat_share") or 0
+    if repeat_share >= _COMMON_REPEATS and not config.lists.allow_rated:
+        notes.append(
+            f"{repeat_share:.0%} of the events repeat an item that the user already had. "
+            "Lists leave such items out; --allow-rated lists them."
+        )
+    if "items" in inputs and not data["item_attributes"]:
+        notes.append(
+            "The items table gave no attributes. To use its columns, name them in "
+            "input.items.attributes."
+        )
+    return notes

@@ -1,43 +1,36 @@
-"""A run from end to end: read, fit, answer, pass the gates, publish."""
+"""A run from end to end: read, fit, answer, verify, pass the gates, publish."""
 
 import platform
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
 
-import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from mcusia_spark import __version__
-from mcusia_spark.columns import PREDICTION
+from mcusia_spark.artifacts.baseline import Baseline, Figures
+from mcusia_spark.artifacts.files import removed_on_failure, require_shared, verify_files
+from mcusia_spark.artifacts.manifest import Attempt, Manifest
+from mcusia_spark.artifacts.records import PRODUCT, DamagedError, Json
 from mcusia_spark.config import Config
-from mcusia_spark.data.requests import rows_of
 from mcusia_spark.engine.progress import Stopwatch, log
-from mcusia_spark.errors import GateError
+from mcusia_spark.engine.session import together
+from mcusia_spark.errors import InputError
 from mcusia_spark.evaluation.quality import held_out_quality
 from mcusia_spark.io.storage import Location
-from mcusia_spark.io.tables import SET_ASIDE, Table
-from mcusia_spark.io.validation import FAULTS
-from mcusia_spark.publishing import catalog
-from mcusia_spark.publishing.gates import Manifest, objections
-from mcusia_spark.publishing.inputs import Inputs, Sources
-from mcusia_spark.publishing.statistics import Counts, OutputStatistics
-from mcusia_spark.publishing.store import (
-    FORMAT,
-    MANIFEST,
-    OVERVIEW,
-    PRODUCT,
-    RECOMMENDATIONS,
-    Store,
-    now,
-    parts_of,
+from mcusia_spark.publishing import catalog, gates
+from mcusia_spark.publishing.answers import (
+    WrittenLists,
+    WrittenPredictions,
+    write_lists,
+    write_predictions,
 )
-from mcusia_spark.publishing.writing import write_tables
+from mcusia_spark.publishing.inputs import Inputs, Sources, input_notes
+from mcusia_spark.publishing.retention import prune
+from mcusia_spark.publishing.retries import differences, request_digests
+from mcusia_spark.publishing.store import Store, now
+from mcusia_spark.publishing.writing import write_set_aside
 from mcusia_spark.recommend.fitted import Fitted
-from mcusia_spark.recommend.outputs import Lists, cluster_table, weight_table
-
-_PREDICTIONS, _CLUSTERS, _WEIGHTS = "predictions", "user_clusters", "attribute_weights"
 
 
 @dataclass(frozen=True)
@@ -46,134 +39,196 @@ class Job:
     config: Config
     store: Store
     run_id: str | None = None
+    force: bool = False
+    """Compute a finished run afresh, and take over a view. The gates are turned off in `config`."""
     saved: Fitted | None = None
     makes_lists: bool = True
 
 
 def run(spark: SparkSession, job: Job) -> Manifest:
     """Returns the manifest of the published run."""
-    store, config = job.store, job.config
-    store.current()
-    if config.output.table:
-        catalog.check_table(spark, config.output.table)
-    manifest = store.manifest(job.run_id) if job.run_id else None
-    if manifest and not manifest["gates"]:
-        log.info("run %s is already whole; nothing is computed again", job.run_id)
-    else:
-        manifest = _compute(spark, job)
-        manifest["gates"] = objections(manifest, store.current(), config.gates)
-        (store.run(manifest["run_id"]) / MANIFEST).write_json(manifest)
-    if manifest["gates"]:
-        causes = "".join(f"\n- {objection}" for objection in manifest["gates"])
-        raise GateError(
-            f"run {manifest['run_id']} was not published:{causes}\n"
-            "Nothing has changed for readers. If this is as it should be, run again with --force."
-        )
-    if not store.was_published(manifest["run_id"]):
+    store, output = job.store, job.config.output
+    view = _view(spark, job)
+    manifest = None if job.force else _finished_before(spark, job)
+    if manifest is None:
+        manifest = _compute(spark, job, view)
+        store.record(manifest)
+        if manifest.gates:
+            raise gates.refusal(f"run {manifest.run_id} was not published", manifest.gates)
         store.publish(manifest)
-    if config.output.table:
-        catalog.follow(spark, config.output.table, store, store.require_current())
-    if config.output.keep_runs:
-        store.prune(config.output.keep_runs)
+    if view:
+        catalog.point_view(spark, view, store, store.require())
+    if output.keep_runs:
+        prune(store, output.keep_runs)
     return manifest
 
 
-def _compute(spark: SparkSession, job: Job) -> Manifest:
-    config, watch, started = job.config, Stopwatch(), now()
-    run_id, folder = job.store.begin(job.run_id)
-    with watch.stage("read"):
-        inputs = Inputs.read(spark, job.sources, config, job.saved)
+def _view(spark: SparkSession, job: Job) -> str | None:
+    """The view to point at the run. One that already follows the folder goes on doing so."""
+    current = job.store.current(ignore_damage=job.force)
+    if name := job.config.output.table:
+        catalog.check_view(spark, name, job.store, job.force)
+        return name
+    if current and current.view and catalog.follows(spark, current.view, job.store):
+        return current.view
+    return None
+
+
+def _finished_before(spark: SparkSession, job: Job) -> Manifest | None:
+    """The manifest of the run, if this call is a retry of one that was published."""
     try:
-        found = inputs.summary()
-        tables = write_set_aside(inputs.report.tables, folder)
-        if not (fitted := job.saved):
-            with watch.stage("fit"):
-                fitted = Fitted.fit(inputs.data, config)
-        if job.makes_lists:
-            with watch.stage("recommend"):
-                written, found["lists"] = _write_lists(fitted, inputs, folder)
-                tables += written
-        if inputs.pairs:
-            with watch.stage("predict"):
-                written, found["predicted"] = _write_predictions(
-                    fitted, inputs, inputs.pairs, folder
-                )
-                tables += written
-        if config.gates.enabled and config.gates.min_ndcg is not None:
-            with watch.stage("measure"):
-                found["quality"] = held_out_quality(inputs.data, config, job.saved)
+        finished = job.store.published(job.run_id) if job.run_id else None
+    except DamagedError as error:
+        raise InputError(f"{error}. To compute the run afresh, add --force") from None
+    if finished is None:
+        return None
+    found = list(differences(spark, finished, job.sources, job.config))
+    if job.makes_lists != (finished.lists is not None):
+        found.append("one makes lists and the other only predictions")
+    if found:
+        causes = "".join(f"\n- {difference}" for difference in found)
+        raise InputError(
+            f"run {job.run_id} is already published, and this call differs from it:{causes}\n"
+            "Give another --run-id, or add --force to compute it afresh."
+        )
+    log.info("run %s was published before; nothing is computed again", job.run_id)
+    if finished == job.store.current():
+        # The first attempt may have been killed just after its switch.
+        job.store.mark_published(finished)
+    return finished
+
+
+def _compute(spark: SparkSession, job: Job, view: str | None) -> Manifest:
+    started = now()
+    watch = Stopwatch()
+    run_id, folder = job.store.begin(job.run_id)
+    # Only a named run can be retried.
+    to_digest = job.sources if job.run_id else Sources()
+    with watch.stage("read"):
+        _, inputs, digests = together(
+            lambda: require_shared(spark, job.store.home),
+            lambda: Inputs.read(spark, job.sources, job.config, job.saved),
+            lambda: request_digests(spark, to_digest, job.config.input),
+        )
+    try:
+        with removed_on_failure(folder):
+            answered = _answer(job, inputs, run_id, folder, watch)
     finally:
-        inputs.data.blocks.unpersist()
-    previous = job.store.current()
+        if not (job.saved and inputs.data is job.saved.training):
+            inputs.data.blocks.unpersist()
+    return Manifest(
+        run_id=run_id,
+        model=job.config.model.name,
+        folder=folder.uri.removeprefix(f"{job.store.home.uri}/"),
+        location=folder.uri,
+        seconds=watch.seconds,
+        started=started,
+        finished=now(),
+        view=view,
+        settings=job.config.shareable(),
+        versions=_versions(spark),
+        digests=digests,
+        earlier_attempts=_earlier_attempts(job.store, run_id),
+        **answered,
+    )
+
+
+def _answer(job: Job, inputs: Inputs, run_id: str, folder: Location, watch: Stopwatch) -> Json:
+    """Write and verify the tables, and judge them. Returns those fields of the manifest."""
+    config = job.config
+    set_aside = write_set_aside(inputs.report.tables, folder)
+    fitted = job.saved
+    if fitted is None:
+        with watch.stage("fit"):
+            fitted = Fitted.fit(inputs.data, config)
+    lists = WrittenLists()
+    if job.makes_lists:
+        with watch.stage("recommend"):
+            lists = write_lists(fitted, inputs, config, folder)
+    predictions = WrittenPredictions()
+    if inputs.pairs:
+        with watch.stage("predict"):
+            predictions = write_predictions(fitted, inputs, inputs.pairs, config, folder)
+    quality = None
+    if config.gates.enabled and config.gates.min_ndcg is not None:
+        with watch.stage("measure"):
+            quality = held_out_quality(inputs.data, config, job.saved)
+    files = set_aside | lists.files | predictions.files
+    verify_files(folder, files)
+
+    data = inputs.data.describe()
+    accounts = inputs.report.inputs
+    notes = input_notes(data, accounts, config) if job.makes_lists else []
     return {
-        "product": PRODUCT,
-        "format": FORMAT,
-        "run_id": run_id,
-        "model": config.model.name,
-        **{name: (folder / name).uri for name in tables},
-        **found,
-        "seconds": watch.seconds,
-        "started": started,
-        "finished": now(),
-        "previous": previous and previous["run_id"],
-        "folder": folder.uri.removeprefix(f"{job.store.home.uri}/"),
-        "tables": {name: parts_of(folder / name) for name in tables},
-        "settings": config.shareable(),
-        "versions": _versions(spark),
+        "files": files,
+        "data": data,
+        "inputs": accounts,
+        "lists": lists.summary,
+        "predicted": predictions.summary,
+        "quality": quality,
+        "notes": notes + _escape_notes(lists, predictions),
+        **_judged(job, run_id, inputs, lists, predictions, quality),
     }
 
 
-def write_set_aside(tables: Sequence[Table], folder: Location) -> list[str]:
-    written = []
-    for table in tables:
-        if count := table.count(*FAULTS):
-            name = f"set_aside_{table.kind.name}"
-            log.warning("%s: %d bad rows are set aside in %s", table.label, count, folder / name)
-            rows = table.set_aside().map(lambda bad, name=name: ({name: bad}, 0))  # type: ignore[misc]
-            written += write_tables(rows, 0, folder, {name: SET_ASIDE})[0]
-    return written
-
-
-def _write_lists(
-    fitted: Fitted, inputs: Inputs, folder: Location
-) -> tuple[list[str], dict[str, Any]]:
-    config, catalogue, filters = fitted.config, fitted.context.catalogue, inputs.filters
-    settings, types = config.lists, fitted.schemas(inputs.data, filters.for_users)
-    everyone = filters.for_users.size if filters.for_users else inputs.data.sizes.users
-
-    def tables(lists: Lists) -> tuple[dict[str, pa.Table], OutputStatistics]:
-        listed = lists.table(settings.reasons)
-        found = {RECOMMENDATIONS: listed, _CLUSTERS: cluster_table(lists.users, lists.clusters)}
-        if lists.scorer.weighs_attributes:
-            found[_WEIGHTS] = weight_table(lists.context, lists.users)
-        return found, OutputStatistics.of(lists, listed, settings.top_n, max(everyone, 1))
-
-    schemas = {
-        RECOMMENDATIONS: types.lists(settings.reasons),
-        _CLUSTERS: types.clusters(),
-        _WEIGHTS: types.attribute_weights(),
+def _judged(
+    job: Job,
+    run_id: str,
+    inputs: Inputs,
+    lists: WrittenLists,
+    predictions: WrittenPredictions,
+    quality: Json | None,
+) -> Json:
+    """Against the run that is current now, which need not be the one when this run began."""
+    settings = job.config.gates
+    current = job.store.current(ignore_damage=job.force)
+    figures = Figures.of(
+        f"run {run_id}",
+        inputs.data.describe(),
+        inputs.report.inputs,
+        lists.summary.model_dump() if lists.summary else None,
+        job.config.shareable(),
+    )
+    earlier = current.baseline if current else Baseline()
+    verdict = gates.judge(figures, inputs.data.catalogue, lists.user_hashes, earlier, settings)
+    objections = [
+        *inputs.filters.objections,
+        *gates.answer_objections(lists.summary),
+        *gates.answer_objections(predictions.summary),
+        *verdict.objections,
+        *gates.quality_objections(quality, job.config.model.name, settings),
+    ]
+    if job.saved and job.makes_lists and not current:
+        objections += gates.history_objections(inputs.data, job.saved.training, settings)
+    previous = current.run_id if current else None
+    return {
+        "gates" if settings.enabled else "overridden": objections,
+        "baseline": verdict.baseline,
+        "previous": current.previous if current and previous == run_id else previous,
     }
-    parcels = fitted.lists(inputs.data, filters, settings).map(tables)
-    nothing = OutputStatistics.nothing(catalogue)
-    written, digest = write_tables(parcels, nothing, folder, schemas, config.output.formats)
-    (folder / OVERVIEW).write_json(digest.overview(catalogue))
-    return written, digest.summary(config.model.name)
 
 
-def _write_predictions(
-    fitted: Fitted, inputs: Inputs, pairs: Table, folder: Location
-) -> tuple[list[str], dict[str, Any]]:
-    predictions = fitted.for_predictions().predictions(inputs.data, rows_of(pairs))
-    parcels = predictions.map(lambda table: ({_PREDICTIONS: table}, Counts.of(table, PREDICTION)))
-    schemas = {_PREDICTIONS: fitted.schemas(inputs.data, None, pairs).predictions()}
-    written, counts = write_tables(parcels, Counts(), folder, schemas, fitted.config.output.formats)
-    return written, counts.summary(fitted.config.model.name)
+def _escape_notes(*answers: WrittenLists | WrittenPredictions) -> list[str]:
+    escaped = sum(each.summary.csv_escaped_cells for each in answers if each.summary)
+    if not escaped:
+        return []
+    return [
+        f"{escaped:,} cells of the CSV got a leading apostrophe, so that no spreadsheet runs them. "
+        "output.formats=csv-raw leaves them as they are."
+    ]
+
+
+def _earlier_attempts(store: Store, run_id: str) -> list[Attempt]:
+    with suppress(DamagedError):
+        if before := store.manifest(run_id):
+            return [*before.earlier_attempts, Attempt(folder=before.folder, files=before.files)]
+    return []
 
 
 def _versions(spark: SparkSession) -> dict[str, str]:
-    libraries = {name: import_module(name).__version__ for name in ("numpy", "scipy", "pyarrow")}
     return {
         PRODUCT: __version__,
         "spark": spark.version,
         "python": platform.python_version(),
-    } | libraries
+        **{name: import_module(name).__version__ for name in ("numpy", "scipy", "pyarrow")},
+    }

@@ -1,31 +1,52 @@
 """An output folder: its runs, and which of them is current.
 
 current.json                 a copy of the current run's manifest, replaced in one step
-runs/<id>/manifest.json      written once all the run's tables are whole
+runs/<id>/manifest.json      written once all the run's tables are verified
 runs/<id>/published.json     written once the run has been current
+runs/<id>/rolled-back.json   written when a rollback leaves the run behind
 runs/<id>/<table>/part-*     under attempt-<x>/ where the caller chose the id
+removed/<id>.json            the manifest of a published run that retention deleted
 """
 
 import re
 import uuid
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from enum import StrEnum
 from pathlib import Path
-from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
-
+from mcusia_spark.artifacts.files import verify_files
+from mcusia_spark.artifacts.manifest import Manifest, read_manifest
+from mcusia_spark.artifacts.records import DamagedError, Json
 from mcusia_spark.errors import InputError
-from mcusia_spark.io.sources import session_of
 from mcusia_spark.io.storage import Location
-from mcusia_spark.publishing.gates import Manifest
-from mcusia_spark.publishing.writing import PART
 
-FORMAT = 1
-PRODUCT = "mcusia-spark"
-RECOMMENDATIONS = "recommendations"
-CURRENT, MANIFEST, OVERVIEW = "current.json", "manifest.json", "overview.json"
-_PUBLISHED = "published.json"
+MANIFEST = "manifest.json"
+OVERVIEW = "overview.json"
+PUBLISHED = "published.json"
+ROLLED_BACK = "rolled-back.json"
+_CURRENT = "current.json"
+_RUN_ID = re.compile(r"[A-Za-z0-9][\w.:+=-]{0,199}")
+
+
+class Status(StrEnum):
+    CURRENT = "current"
+    PUBLISHED = "published"
+    ROLLED_BACK = "rolled back"
+    REFUSED = "refused"
+    UNFINISHED = "unfinished"
+    DAMAGED = "damaged"
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    run_id: str
+    status: Status
+    manifest: Manifest | None = None
+
+    def as_json(self) -> Json:
+        known = self.manifest.as_json() if self.manifest else {"finished": ""}
+        return {"run_id": self.run_id, **known, "status": self.status.value}
 
 
 @dataclass(frozen=True)
@@ -37,10 +58,13 @@ class Store:
         return Store(Location.of(where))
 
     def run(self, run_id: str) -> Location:
-        if not re.fullmatch(r"[A-Za-z0-9][\w.:+=-]{0,199}", run_id):
+        if not _RUN_ID.fullmatch(run_id):
             raise InputError(f"{run_id!r} is no run id: use letters, digits and . _ - + = :")
         # Hadoop takes a colon in a path for the end of a scheme.
         return self.home / "runs" / run_id.replace(":", "-")
+
+    def tombstone(self, run_id: str) -> Location:
+        return self.home / "removed" / f"{self.run(run_id).name}.json"
 
     def begin(self, run_id: str | None) -> tuple[str, Location]:
         """A run's id, and a folder for its tables that no other process shares."""
@@ -51,118 +75,125 @@ class Store:
         run_id = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{token}"
         return run_id, self.run(run_id)
 
-    def current(self) -> Manifest | None:
-        return _read_manifest(self.home / CURRENT)
+    def current(self, ignore_damage: bool = False) -> Manifest | None:
+        try:
+            return read_manifest(self.home / _CURRENT)
+        except DamagedError as error:
+            if not any(self._was_published(name) for name in self._run_folders()):
+                raise InputError(f"{error}. Choose another output folder") from None
+            if ignore_damage:
+                return None
+            raise DamagedError(f"{error}. To mend it, run: mcusia rollback {self.home}") from None
 
-    def require_current(self) -> Manifest:
-        if current := self.current():
-            return current
-        raise InputError(f"{self.home} has no published run")
+    def require(self, run_id: str | None = None) -> Manifest:
+        """The named run's manifest, or the current one's."""
+        manifest = self.manifest(run_id) if run_id else self.current()
+        if manifest is None:
+            wanted = f"finished run {run_id}" if run_id else "published run"
+            raise InputError(f"{self.home} has no {wanted}")
+        return manifest
 
     def manifest(self, run_id: str) -> Manifest | None:
-        return _read_manifest(self.run(run_id) / MANIFEST)
+        return read_manifest(self.run(run_id) / MANIFEST)
+
+    def published(self, run_id: str) -> Manifest | None:
+        """The manifest of a run that has been current, even if retention has deleted it since."""
+        current = self.current()
+        if current and current.run_id == run_id:
+            return current
+        if self._was_published(run_id):
+            return self.manifest(run_id)
+        return read_manifest(self.tombstone(run_id))
 
     def table(self, manifest: Manifest, name: str) -> Location:
         """Found from the folder itself, which may have moved since the manifest was written."""
-        if name not in manifest["tables"]:
-            raise InputError(f"run {manifest['run_id']} has no {name}")
-        return self.home / manifest["folder"] / name
+        if name not in manifest.tables:
+            raise InputError(f"run {manifest.run_id} has no {name}")
+        return self.home / manifest.folder / name
 
-    def was_published(self, run_id: str) -> bool:
-        return (self.run(run_id) / _PUBLISHED).exists()
+    def record(self, manifest: Manifest) -> None:
+        (self.run(manifest.run_id) / MANIFEST).write_json(manifest.as_json())
 
     def publish(self, manifest: Manifest) -> None:
-        (self.home / CURRENT).write_json(manifest)
-        if not self.was_published(manifest["run_id"]):
-            (self.run(manifest["run_id"]) / _PUBLISHED).write_json({"at": now()})
+        (self.home / _CURRENT).write_json(manifest.as_json())
+        self.mark_published(manifest)
 
-    def history(self) -> list[dict[str, Any]]:
-        """Every run, oldest first, with its status. Unfinished ones come before all others."""
-        current, found = self.current(), []
-        for name in (self.home / "runs").names():
-            try:
-                manifest = self.manifest(name)
-            except InputError:
-                continue
-            status = "unfinished"
-            if manifest and manifest["gates"]:
-                status = "refused"
-            elif manifest and current and manifest["run_id"] == current["run_id"]:
-                status = "current"
-            elif manifest and self.was_published(name):
-                status = "published"
-            found.append({"run_id": name, "finished": "", **(manifest or {}), "status": status})
-        return sorted(found, key=lambda run: run["finished"])
+    def mark_published(self, manifest: Manifest) -> None:
+        run = self.run(manifest.run_id)
+        if not (run / PUBLISHED).exists():
+            (run / PUBLISHED).write_json({"at": now()})
+        (run / ROLLED_BACK).delete_file()
+
+    def history(self) -> list[StoredRun]:
+        """Every run, oldest first. Those without a manifest come before all others."""
+        current = self.current(ignore_damage=True)
+        runs = [self._stored_run(name, current) for name in self._run_folders()]
+        return sorted(runs, key=lambda run: run.manifest.finished if run.manifest else "")
+
+    def manifests(self, *statuses: Status) -> list[Manifest]:
+        """Oldest first."""
+        return [run.manifest for run in self.history() if run.manifest and run.status in statuses]
 
     def rollback(self, run_id: str | None) -> Manifest:
-        """Make an earlier published run current: the named one, or the last before the current."""
-        current = self.require_current()
-        earlier = [run for run in self.history() if run["status"] in ("published", "current")]
-        if run_id is None:
-            earlier = [run for run in earlier if run["finished"] < current["finished"]]
-        else:
-            earlier = [run for run in earlier if run["run_id"] == run_id]
-        if not earlier:
-            wanted = f"named {run_id}" if run_id else f"before {current['run_id']}"
+        """Make the named run current, or else the last good one. Later runs count as bad."""
+        target = self._named_target(run_id) if run_id else self._last_good_run()
+        folder = self.home / target.folder
+        verify_files(folder, target.files)
+        later = [
+            manifest
+            for manifest in self.manifests(Status.PUBLISHED, Status.CURRENT)
+            if manifest.finished > target.finished
+        ]
+        for manifest in later:
+            (self.run(manifest.run_id) / ROLLED_BACK).write_json({"at": now()})
+        current = self.current(ignore_damage=True)
+        view = (current and current.view) or target.view
+        target = target.model_copy(update={"location": folder.uri, "view": view})
+        self.publish(target)
+        return target
+
+    def _named_target(self, run_id: str) -> Manifest:
+        for manifest in self.manifests(Status.PUBLISHED, Status.CURRENT, Status.ROLLED_BACK):
+            if self.run(manifest.run_id).name == self.run(run_id).name:
+                return manifest
+        self.manifest(run_id)  # If it is damaged, this says how.
+        raise InputError(f"{self.home} has no published run named {run_id}")
+
+    def _last_good_run(self) -> Manifest:
+        current = self.current(ignore_damage=True)
+        good = self.manifests(Status.PUBLISHED)
+        if current:
+            good = [manifest for manifest in good if manifest.finished < current.finished]
+        if not good:
+            wanted = f"before {current.run_id}" if current else "to return to"
             raise InputError(f"{self.home} has no published run {wanted}")
-        manifest = {key: value for key, value in earlier[-1].items() if key != "status"}
-        for name, files in manifest["tables"].items():
-            table = self.table(manifest, name)
-            if not set(files) <= set(table.names()):
-                raise InputError(f"run {manifest['run_id']} is no longer whole: see {table}")
-            manifest[name] = table.uri
-        self.publish(manifest)
-        return manifest
+        return good[-1]
 
-    def prune(self, keep: int) -> list[str]:
-        """Delete finished runs older than the `keep` newest published ones, but not the current."""
-        runs = self.history()
-        kept = [run for run in runs if run["status"] in ("published", "current")][-keep:]
-        old = [run for run in runs if kept and "" < run["finished"] < kept[0]["finished"]]
-        removed = []
-        for run in old:
-            if run["run_id"] != self.require_current()["run_id"]:
-                self._delete(run)
-                removed.append(run["run_id"])
-        return removed
+    def _stored_run(self, name: str, current: Manifest | None) -> StoredRun:
+        if current and self.run(current.run_id).name == name:
+            return StoredRun(current.run_id, Status.CURRENT, current)
+        try:
+            manifest = self.manifest(name)
+        except DamagedError:
+            return StoredRun(name, Status.DAMAGED)
+        if manifest is None:
+            return StoredRun(name, Status.UNFINISHED)
+        if manifest.gates:
+            status = Status.REFUSED
+        elif (self.run(name) / ROLLED_BACK).exists():
+            status = Status.ROLLED_BACK
+        elif self._was_published(name):
+            status = Status.PUBLISHED
+        else:
+            status = Status.UNFINISHED
+        return StoredRun(manifest.run_id, status, manifest)
 
-    def _delete(self, manifest: Manifest) -> None:
-        """File by file, so that nothing goes which the run did not write."""
-        run, folder = self.run(manifest["run_id"]), self.home / manifest["folder"]
-        (run / _PUBLISHED).delete_file()
-        for name, files in manifest["tables"].items():
-            for file in files:
-                (folder / name / file).delete_file()
-            (folder / name).delete_if_empty()
-        (folder / OVERVIEW).delete_file()
-        (run / MANIFEST).delete_file()
-        folder.delete_if_empty()
-        run.delete_if_empty()
+    def _run_folders(self) -> list[str]:
+        return list(filter(_RUN_ID.fullmatch, (self.home / "runs").names()))
 
-
-def parts_of(table: Location) -> list[str]:
-    return [name for name in table.names() if name.startswith(PART)]
+    def _was_published(self, run_id: str) -> bool:
+        return (self.run(run_id) / PUBLISHED).exists()
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds")
-
-
-def current_lists(output: str | Path, *, spark: SparkSession | None = None) -> DataFrame:
-    """The lists of the run that is current in an output folder."""
-    store = Store.at(output)
-    lists = store.table(store.require_current(), RECOMMENDATIONS)
-    return (spark or session_of(output)).read.parquet(lists.uri)
-
-
-def _read_manifest(file: Location) -> Manifest | None:
-    if not file.exists():
-        return None
-    manifest = file.read_json()
-    if not isinstance(manifest, dict) or manifest.get("product") != PRODUCT:
-        raise InputError(f"{file} was not written by {PRODUCT}. Choose another output folder")
-    if manifest["format"] > FORMAT:
-        raise InputError(
-            f"{file} has format {manifest['format']}; this release reads up to {FORMAT}"
-        )
-    return manifest

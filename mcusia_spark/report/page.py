@@ -1,86 +1,78 @@
 """Gather what a folder holds, and fill the template."""
 
+from collections.abc import Callable
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from pyspark.sql import SparkSession
 
-from mcusia_spark.engine.session import start_session
+from mcusia_spark.artifacts.manifest import RECOMMENDATIONS, Manifest
+from mcusia_spark.artifacts.records import DamagedError, Json
 from mcusia_spark.errors import InputError
 from mcusia_spark.evaluation import compare, papers
 from mcusia_spark.io.storage import Location
-from mcusia_spark.publishing.gates import Manifest
-from mcusia_spark.publishing.store import OVERVIEW, RECOMMENDATIONS, Store
+from mcusia_spark.publishing.store import OVERVIEW, Store
 from mcusia_spark.report import charts
 from mcusia_spark.report.change import change_between
+from mcusia_spark.report.concerns import concerns, is_of_run
 
-_MANY_FALLBACKS, _MANY_MISSING, _LITTLE_KEPT = 0.2, 0.2, 0.3
+_FORMATS = {"number": "{:,}", "percent": "{:.1%}", "short": "{:g}", "figure": "{:.3f}"}
 
 
-def write_report(folder: str, output: str, run_id: str | None, master: str | None) -> str:
-    if not output.lower().endswith((".html", ".htm")):
-        raise InputError(f"--output must name an .html file, not {output}")
-    store = Store.at(folder)
-    run = store.manifest(run_id) if run_id else store.current()
-    if run_id and not run:
-        raise InputError(f"{store.home} has no finished run {run_id}")
+def write_page(
+    store: Store, output: str, run_id: str | None, spark: Callable[[], SparkSession]
+) -> str:
+    """Returns where the page is. `spark` is called only if there are two runs to compare."""
+    file = Location.of(output)
+    if not file.name.lower().endswith((".html", ".htm")):
+        raise InputError(f"--output must name an .html file, not {file}")
+    run = store.require(run_id) if run_id else store.current()
     evaluation = _if_there(store.home / compare.FILE)
-    found = (_if_there(store.home / f"{paper}-{papers.FILE}") for paper in papers.PAPERS)
-    reproductions = list(filter(None, found))
+    of_papers = (_if_there(store.home / f"{paper}-{papers.FILE}") for paper in papers.PAPERS)
+    reproductions = list(filter(None, of_papers))
     if not (run or evaluation or reproductions):
         raise InputError(f"{store.home} holds no published run, evaluation or reproduction")
-    previous = store.manifest(run["previous"]) if run and run["previous"] else None
-    change = None
-    if run and previous and all(RECOMMENDATIONS in each["tables"] for each in (run, previous)):
-        read = start_session(master).read
-        lists = (read.parquet(store.table(each, RECOMMENDATIONS).uri) for each in (previous, run))
-        change = change_between(*lists)
+    of_something_else = bool(run and evaluation and not is_of_run(evaluation, run))
+    if of_something_else:
+        evaluation = None
+    previous = _previous(store, run) if run else None
+    change = _change(store, previous, run, spark) if run and previous else None
+    subject = run.as_json() if run else evaluation or reproductions[0]
     page = (
         _environment()
         .get_template("page.html")
         .render(
             charts=charts,
-            subject=run or evaluation or reproductions[0],
-            run=run,
-            overview=run and _if_there(store.home / run["folder"] / OVERVIEW),
-            concerns=_concerns(run, evaluation, change) if run else [],
-            previous=previous,
+            subject=subject,
+            noun="ratings" if subject["data"]["feedback"] == "ratings" else "events",
+            run=run and subject,
+            overview=run and _if_there(store.home / run.folder / OVERVIEW),
+            concerns=concerns(run, evaluation, change) if run else [],
+            previous=previous and previous.as_json(),
             change=change,
             evaluation=evaluation,
+            evaluation_left_out=of_something_else,
             reproductions=reproductions,
         )
     )
-    (file := Location.of(output)).write_text(page)
+    file.write_text(page)
     return file.uri
 
 
-def _concerns(run: Manifest, evaluation: Any, change: dict[str, Any] | None) -> list[str]:
-    """What a person should look at first."""
-    found = [f"This run was refused: {objection}." for objection in run["gates"]]
-    if not run["settings"]["gates"]["enabled"]:
-        found.append("The gates were off for this run.")
-    for name, account in run["inputs"].items():
-        if account["set_aside"]:
-            found.append(f"Rows of {name} set aside as unreadable: {account['set_aside']:,}.")
-        if account.get("missing_share", 0) > _MANY_MISSING:
-            found.append(
-                f"{account['missing_share']:.0%} of the rated {name} are not in the {name} table."
-            )
-        if new := account.get("of_items_new_since_fit"):
-            found.append(f"Ratings of items that are newer than the model, and unused: {new:,}.")
-    if (lists := run.get("lists")) and lists["fallback_share"] > _MANY_FALLBACKS:
-        found.append(
-            f"{lists['fallback_share']:.0%} of the rows come from fallbacks, not the model."
-        )
-    if change and change["kept"] is not None and change["kept"] < _LITTLE_KEPT:
-        found.append(f"Only {change['kept']:.0%} of a list's items were in it in the last run.")
-    measured = {
-        name: row["metrics"]["ndcg"]["value"]
-        for name, row in (evaluation["models"] if evaluation else {}).items()
-        if "ndcg" in row["metrics"]
-    } | run.get("quality", {}).get("ndcg", {})
-    if run["model"] in measured and measured[run["model"]] < measured["popular"]:
-        found.append("On held-out ratings this model ranks worse than plain popularity.")
-    return found
+def _previous(store: Store, run: Manifest) -> Manifest | None:
+    try:
+        return store.manifest(run.previous) if run.previous else None
+    except DamagedError:
+        return None
+
+
+def _change(
+    store: Store, before: Manifest, after: Manifest, spark: Callable[[], SparkSession]
+) -> Json | None:
+    if not (before.lists and after.lists):
+        return None
+    lists = (spark().read.parquet(store.table(run, RECOMMENDATIONS).uri) for run in (before, after))
+    return change_between(*lists)
 
 
 def _if_there(file: Location) -> Any:
@@ -95,12 +87,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for name, form in {
-        "number": "{:,}",
-        "percent": "{:.1%}",
-        "short": "{:g}",
-        "figure": "{:.3f}",
-    }.items():
+    for name, form in _FORMATS.items():
         environment.filters[name] = lambda value, form=form: (
             "–" if value is None else form.format(value)
         )

@@ -1,0 +1,91 @@
+"""Whole jobs, from input tables to a published run or a saved model."""
+
+from typing import Unpack
+
+from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import to_arrow_schema
+
+from mcusia_spark.api.arguments import Folder, Requests, Spark, gated, session, sources_of
+from mcusia_spark.artifacts.files import removed_on_failure, require_shared, verify_files
+from mcusia_spark.artifacts.records import Json
+from mcusia_spark.config import Settings, load_config
+from mcusia_spark.engine.partitioned import Partitioned
+from mcusia_spark.errors import InputError
+from mcusia_spark.io.sources import Source
+from mcusia_spark.io.storage import Location
+from mcusia_spark.publishing import run as running
+from mcusia_spark.publishing import saving, writing
+from mcusia_spark.publishing.checking import check_inputs
+from mcusia_spark.publishing.store import Store
+
+
+def run(
+    ratings: Source | None = None,
+    items: Source | None = None,
+    users: Source | None = None,
+    config: Settings = None,
+    *,
+    output: Folder,
+    events: Source | None = None,
+    data: Folder | None = None,
+    run_id: str | None = None,
+    force: bool = False,
+    spark: Spark = None,
+    **requests: Unpack[Requests],
+) -> Json:
+    """Fit a model, and publish its lists and any predictions. Returns the run's manifest."""
+    settings = gated(config, force)
+    sources = sources_of(settings, ratings, items, users, events, data, requests)
+    job = running.Job(sources, settings, Store.at(output), run_id, force)
+    return running.run(session(spark, sources.require_ratings()), job).as_json()
+
+
+def fit_and_save(
+    ratings: Source | None = None,
+    items: Source | None = None,
+    users: Source | None = None,
+    config: Settings = None,
+    *,
+    model_dir: Folder,
+    events: Source | None = None,
+    data: Folder | None = None,
+    predictions: bool = False,
+    force: bool = False,
+    spark: Spark = None,
+) -> Json:
+    """`fit(...).save(model_dir)`, with the folder and the gates checked before the fit."""
+    settings = gated(config, force)
+    sources = sources_of(settings, ratings, items, users, events, data)
+    home = Location.of(model_dir)
+    spark = session(spark, sources.require_ratings())
+    return saving.fit_and_save(spark, sources, settings, home, predictions)
+
+
+def check(
+    ratings: Source | None = None,
+    items: Source | None = None,
+    users: Source | None = None,
+    config: Settings = None,
+    *,
+    events: Source | None = None,
+    data: Folder | None = None,
+    spark: Spark = None,
+    **requests: Unpack[Requests],
+) -> Json:
+    """What is understood of the inputs, and under `problems` what would stop a run."""
+    settings = load_config(config)
+    sources = sources_of(settings, ratings, items, users, events, data, requests)
+    return check_inputs(session(spark, sources.require_ratings()), sources, settings)
+
+
+def write_table(table: DataFrame, output: Folder, name: str) -> Json:
+    """Write a table as Parquet into `output/name`, and verify it. `output` must be new or empty."""
+    folder = Location.of(output)
+    if folder.names():
+        raise InputError(f"{folder} is not empty. Choose a new folder")
+    require_shared(table.sparkSession, folder)
+    with removed_on_failure(folder / name):
+        rows = Partitioned.of_rows(table)
+        written = writing.write_table(rows, folder, name, to_arrow_schema(table.schema))
+        verify_files(folder, written.files)
+    return {name: (folder / name).uri, "count": written.total}

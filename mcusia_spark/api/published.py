@@ -1,0 +1,60 @@
+"""Read and manage a folder of published runs."""
+
+from pyspark.sql import DataFrame
+
+from mcusia_spark.api.arguments import Folder, Spark, needs_extra, session
+from mcusia_spark.artifacts.manifest import RECOMMENDATIONS
+from mcusia_spark.artifacts.records import DamagedError, Json
+from mcusia_spark.engine.progress import log
+from mcusia_spark.errors import InputError
+from mcusia_spark.publishing import catalog
+from mcusia_spark.publishing.store import Store
+
+
+def current_lists(output: Folder, *, spark: Spark = None) -> DataFrame:
+    """The lists of the run that is current in an output folder."""
+    store = Store.at(output)
+    lists = store.table(store.require(), RECOMMENDATIONS)
+    return session(spark).read.parquet(lists.uri)
+
+
+def runs(output: Folder) -> Json:
+    """The id of the `current` run, and all `runs` with their status, oldest first."""
+    store = Store.at(output)
+    history = store.history()
+    if not history:
+        raise InputError(f"{store.home} has no runs")
+    try:
+        current = store.current()
+    except DamagedError as error:
+        log.warning("%s", error)
+        current = None
+    return {"current": current and current.run_id, "runs": [run.as_json() for run in history]}
+
+
+def rollback(output: Folder, to: str | None = None, *, spark: Spark = None) -> Json:
+    """Make the run `to` current, or else the last good one before. Returns its manifest."""
+    store = Store.at(output)
+    before = store.current(ignore_damage=True)
+    # A session that cannot start must stop the rollback before it leaves the view behind.
+    if before and before.view:
+        spark = session(spark)
+    manifest = store.rollback(to)
+    if manifest.view:
+        spark = session(spark)
+        catalog.check_view(spark, manifest.view, store, force=False)
+        catalog.point_view(spark, manifest.view, store, manifest)
+    return manifest.as_json()
+
+
+def write_report(
+    folder: Folder,
+    output: Folder = "report.html",
+    *,
+    run_id: str | None = None,
+    spark: Spark = None,
+) -> Json:
+    """Write one HTML page about a run, an evaluation or a reproduction."""
+    with needs_extra("report"):
+        from mcusia_spark.report.page import write_page
+    return {"report": write_page(Store.at(folder), str(output), run_id, lambda: session(spark))}

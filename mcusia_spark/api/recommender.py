@@ -1,0 +1,244 @@
+"""A fitted model: DataFrames in, DataFrames out, on the caller's session."""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from mcusia_spark import columns as c
+from mcusia_spark.api.arguments import Folder, Requests, gated, sources_of
+from mcusia_spark.api.explanations import explanation_table
+from mcusia_spark.artifacts.records import Json
+from mcusia_spark.config import Config, Settings, load_config
+from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.data.requests import rows_of
+from mcusia_spark.engine.partitioned import Partitioned
+from mcusia_spark.errors import GateError, InputError
+from mcusia_spark.io.sources import Source
+from mcusia_spark.io.storage import Location
+from mcusia_spark.linalg.sparse import Array
+from mcusia_spark.publishing import saving
+from mcusia_spark.publishing.inputs import Sources
+from mcusia_spark.publishing.run import Job, run
+from mcusia_spark.publishing.store import Store
+from mcusia_spark.recommend.filters import Filters, read_pairs
+from mcusia_spark.recommend.fitted import Fitted
+from mcusia_spark.recommend.outputs import cluster_table, clusters_of, weight_table
+from mcusia_spark.recommend.similar import items_like, users_like
+
+
+class Recommender:
+    """A fitted model.
+
+    Its methods answer from the ratings that it was fitted on. Give them `ratings` or `events` (the
+    whole current history, and optionally `users`) to answer from those instead, without a refit.
+    `data` is the folder of a preset's files.
+    """
+
+    def __init__(self, fitted: Fitted, inputs: dict[str, Any]) -> None:
+        self._inputs = inputs
+        self._fitted = fitted
+        self._held = [fitted.training]
+
+    @property
+    def config(self) -> Config:
+        return self._fitted.config
+
+    @property
+    def inputs(self) -> dict[str, dict[str, Any]]:
+        """For each table that it was fitted on, what was understood and what became of each row."""
+        return self._inputs
+
+    def recommend(
+        self,
+        top_n: int | None = None,
+        *,
+        ratings: Source | None = None,
+        events: Source | None = None,
+        users: Source | None = None,
+        data: Folder | None = None,
+        for_users: Source | None = None,
+        only_items: Source | None = None,
+        exclude_items: Source | None = None,
+        exclude_pairs: Source | None = None,
+        force: bool = False,
+        **list_settings: Any,
+    ) -> DataFrame:
+        """`user_id, item_id, rank, score, source`.
+
+        Any of the `lists` settings may be given by name, as in `reasons=True`.
+        """
+        fitted = self._fitted
+        stated = list_settings | ({} if top_n is None else {"top_n": top_n})
+        settings = load_config(self.config, {"lists": stated}).lists
+        current = self._current(ratings, events, users, data)
+        sources = Sources(
+            for_users=for_users,
+            only_items=only_items,
+            exclude_items=exclude_items,
+            exclude_pairs=exclude_pairs,
+        )
+        filters = self._passed(sources.filters(current, self.config, fitted), force)
+        lists = fitted.lists(current, filters, settings)
+        schema = fitted.schemas(current, filters.for_users).lists(settings.reasons)
+        return lists.map(lambda some: some.table(settings.reasons)).to_frame(schema)
+
+    def predict(
+        self,
+        pairs: Source,
+        *,
+        ratings: Source | None = None,
+        events: Source | None = None,
+        users: Source | None = None,
+        data: Folder | None = None,
+    ) -> DataFrame:
+        """`user_id, item_id, prediction, source`: a row for each distinct pair."""
+        current = self._current(ratings, events, users, data)
+        asked, _ = read_pairs(current, self._fitted.context.catalogue, self.config.input, pairs)
+        self._fitted = self._fitted.for_predictions()
+        schema = self._fitted.schemas(current, None, asked).predictions()
+        return self._fitted.predictions(current, rows_of(asked)).to_frame(schema)
+
+    def publish(
+        self,
+        output: Folder,
+        config: Settings = None,
+        *,
+        ratings: Source | None = None,
+        events: Source | None = None,
+        users: Source | None = None,
+        data: Folder | None = None,
+        lists: bool = True,
+        run_id: str | None = None,
+        force: bool = False,
+        **requests: Unpack[Requests],
+    ) -> Json:
+        """Publish lists, and predictions for any `pairs`. Returns the run's manifest.
+
+        `config` may change the `lists`, `output` and `gates` settings for this run.
+        """
+        if not lists and requests.get("pairs") is None:
+            raise InputError("predict needs --pairs")
+        settings = gated(load_config(self.config, config), force)
+        for section in ("seed", "input", "model"):
+            if getattr(settings, section) != getattr(self.config, section):
+                raise InputError(f"publish cannot change {section}: give it to fit or load")
+        sources = sources_of(
+            settings, ratings, None, users, events, data, requests, with_items=False
+        )
+        job = Job(sources, settings, Store.at(output), run_id, force, self._fitted, lists)
+        return run(self._fitted.training.blocks.spark, job).as_json()
+
+    def explain(
+        self,
+        user_id: str | int,
+        item_id: str | int,
+        *,
+        ratings: Source | None = None,
+        events: Source | None = None,
+        users: Source | None = None,
+        data: Folder | None = None,
+    ) -> DataFrame:
+        """`kind, id, name, contribution, ...`: the rated items and attributes behind a score."""
+        current = self._current(ratings, events, users, data)
+        explanation = self._fitted.explain(current, str(user_id), str(item_id))
+        return explanation_table(current.blocks.spark, explanation)
+
+    def similar_items(
+        self,
+        top_n: int | None = 10,
+        *,
+        for_items: Source | None = None,
+        only_items: Source | None = None,
+        exclude_items: Source | None = None,
+        titles: bool = False,
+        ratings: Source | None = None,
+        events: Source | None = None,
+        users: Source | None = None,
+        data: Folder | None = None,
+        force: bool = False,
+    ) -> DataFrame:
+        """`item_id, similar_item_id, rank, similarity`, and with `titles` the latter's `title`."""
+        config = self._with_top_n(top_n)
+        current = self._current(ratings, events, users, data)
+        sources = Sources(only_items=only_items, exclude_items=exclude_items)
+        filters = self._passed(sources.filters(current, config), force)
+        table = items_like(current, self._items(current, for_items), filters.allowed, config)
+        if titles:
+            similar = current.catalogue.find(table[c.SIMILAR_ITEM])
+            table = table.append_column(c.TITLE, current.catalogue.titles.take(similar))
+        return Partitioned[pa.Table].of(current.blocks.spark, [table], 1).to_frame(table.schema)
+
+    def similar_users(
+        self,
+        top_n: int | None = 10,
+        *,
+        for_users: Source | None = None,
+        ratings: Source | None = None,
+        events: Source | None = None,
+        users: Source | None = None,
+        data: Folder | None = None,
+    ) -> DataFrame:
+        """`user_id, similar_user_id, rank, similarity, co_rated`, by Pearson (Eq. 3)."""
+        current = self._current(ratings, events, users, data)
+        return users_like(current, for_users, self._with_top_n(top_n))
+
+    def user_clusters(self) -> DataFrame:
+        """`user_id, cluster`; empty for a model without clusters."""
+        fitted = self._fitted
+        tables = fitted.scorers(fitted.training).map(
+            lambda pair: cluster_table(pair[1], clusters_of(*pair))
+        )
+        return tables.to_frame(fitted.schemas(fitted.training, None).clusters())
+
+    def attribute_weights(self) -> DataFrame:
+        """`user_id, attribute, weight`: the TF-IDF weights of Eq. 9."""
+        context = self._fitted.context
+        data = self._fitted.training
+        tables = data.users().map(lambda users: weight_table(context, users))
+        return tables.to_frame(self._fitted.schemas(data, None).attribute_weights())
+
+    def save(self, path: Folder, *, force: bool = False) -> Json:
+        """Make this the current model of a folder, if it passes the gates. Returns a summary."""
+        home = Location.of(path)
+        saving.check_model_dir(self._fitted.training.blocks.spark, home)
+        return saving.save(self._fitted, self._inputs, gated(self.config, force), home)
+
+    def release(self) -> None:
+        """Free the memory in which Spark caches this model's ratings. The model stays usable."""
+        for data in self._held:
+            data.blocks.unpersist()
+
+    def _current(
+        self,
+        ratings: Source | None,
+        events: Source | None,
+        users: Source | None,
+        data: Folder | None,
+    ) -> Dataset:
+        sources = sources_of(self.config, ratings, None, users, events, data, with_items=False)
+        current, _ = self._fitted.current(sources.ratings, sources.users)
+        if current is not self._fitted.training:
+            self._held.append(current)
+        return current
+
+    def _with_top_n(self, top_n: int | None) -> Config:
+        return load_config(self.config, None if top_n is None else {"lists.top_n": top_n})
+
+    def _passed(self, filters: Filters, force: bool) -> Filters:
+        if filters.objections and self.config.gates.enabled and not force:
+            causes = "\n".join(filters.objections)
+            raise GateError(f"{causes}\nIf this is as it should be, add --force or force=True.")
+        return filters
+
+    def _items(self, data: Dataset, source: Source | None) -> Array:
+        """Their places in the catalogue. Ids that are spelt out must all be in it."""
+        if isinstance(source, str) or not isinstance(source, Sequence):
+            named = Sources(only_items=source).filters(data, self.config).allowed
+            return np.arange(len(data.catalogue))[named].ravel()
+        places = data.catalogue.find(pa.array(map(str, source), pa.string()))
+        if (places < 0).any():
+            raise InputError(f"item {source[places.argmin()]!r} is not in the catalogue")
+        return np.unique(places)

@@ -1,0 +1,109 @@
+"""The manifest of a run: `manifest.json`, of which `current.json` is a copy."""
+
+from pydantic import Field
+
+from mcusia_spark.artifacts.baseline import Baseline, Figures
+from mcusia_spark.artifacts.files import Files
+from mcusia_spark.artifacts.records import FORMAT, PRODUCT, Json, Record, read_record
+from mcusia_spark.io.storage import Location
+
+RECOMMENDATIONS = "recommendations"
+PREDICTIONS = "predictions"
+
+# Retention deletes below these folders, so a damaged name must not lead elsewhere.
+_RUN_FOLDER = r"^runs/\w[^/]*(/attempt-\w+)?$"
+
+
+class RowSummary(Record):
+    rows: int
+    sources: dict[str, int]
+    fallback_share: float
+    not_finite: int
+    csv_escaped_cells: int = 0
+    """Cells of the `csv` export that got a leading apostrophe."""
+
+
+class ListSummary(RowSummary):
+    users_served: int
+    users_with_short_lists: int
+    users_without_lists: int
+    listed_items: int
+    coverage: float
+
+
+class Attempt(Record):
+    folder: str = Field(pattern=_RUN_FOLDER)
+    """Relative to the output folder."""
+    files: Files
+
+
+class Manifest(Attempt):
+    run_id: str
+    model: str
+    location: str
+    """Where `folder` was when this was written."""
+    data: Json
+    inputs: dict[str, Json]
+    lists: ListSummary | None = None
+    predicted: RowSummary | None = None
+    quality: Json | None = None
+    notes: list[str] = []
+    gates: list[str] = []
+    """Why the run was refused."""
+    overridden: list[str] = []
+    """Why it would have been refused, had the gates been on."""
+    seconds: dict[str, float]
+    started: str
+    finished: str
+    previous: str | None = None
+    """The run that was current before."""
+    view: str | None = None
+    """The catalog view that follows this output folder."""
+    settings: Json
+    versions: dict[str, str]
+    digests: dict[str, str] = {}
+    """Of the rows of each filter and of the pairs, by which a retry is known."""
+    earlier_attempts: list[Attempt] = []
+    """Finished attempts under the same id, which retention deletes with this one."""
+    baseline: Baseline = Baseline()
+
+    @property
+    def tables(self) -> dict[str, list[str]]:
+        """The names of each table's files."""
+        tables: dict[str, list[str]] = {}
+        for path in sorted(self.files):
+            table, _, name = path.partition("/")
+            tables.setdefault(table, []).append(name)
+        return tables
+
+    def as_json(self) -> Json:
+        """Readers find each table's path under the table's name."""
+        absent = {key for key in ("lists", "predicted", "quality") if getattr(self, key) is None}
+        return {
+            "product": PRODUCT,
+            "format": FORMAT,
+            "run_id": self.run_id,
+            "model": self.model,
+            **{name: f"{self.location}/{name}" for name in self.tables},
+            "tables": self.tables,
+            **self.model_dump(mode="json", exclude=absent),
+        }
+
+
+def read_manifest(file: Location) -> Manifest | None:
+    return read_record(file, Manifest, _from_format_1) if file.exists() else None
+
+
+def _from_format_1(saved: Json) -> Json:
+    data, tables = saved["data"], saved["tables"]
+    lists = saved.get("lists")
+    if lists:
+        lists = lists | {"listed_items": round(lists["coverage"] * data["items"])}
+    figures = Figures.of(f"run {saved['run_id']}", data, saved["inputs"], lists, saved["settings"])
+    return saved | {
+        "lists": lists,
+        "location": saved[min(tables)].rpartition("/")[0],
+        "files": {f"{table}/{name}": {} for table, names in tables.items() for name in names},
+        "view": saved["settings"]["output"]["table"],
+        "baseline": Baseline(figures=[figures]),
+    }
