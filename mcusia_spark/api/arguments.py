@@ -53,7 +53,7 @@ def sources_of(
     for name, source in named.items():
         if isinstance(source, str) and not source:
             raise InputError(f"--{name.replace('_', '-')} is empty")
-    return Sources(**named)  # type: ignore[arg-type]
+    return Sources(**named)
 
 
 def session(spark: Spark, source: Source | None = None) -> SparkSession:

@@ -14,6 +14,7 @@ from mcusia_spark.engine.failures import without_secrets
 from mcusia_spark.engine.progress import Stopwatch
 from mcusia_spark.errors import InputError
 from mcusia_spark.evaluation import compare, papers
+from mcusia_spark.evaluation.published import score_published
 from mcusia_spark.io.sources import Source
 from mcusia_spark.io.storage import Location
 from mcusia_spark.publishing.store import Store
@@ -69,8 +70,6 @@ def score(
     spark: Spark = None,
 ) -> Json:
     """Score a published run, by default the current one, against the events after its data."""
-    from mcusia_spark.evaluation.published import score_published
-
     store = Store.at(output)
     run = store.require(run_id)
     if not run.data.get("last_time"):

@@ -70,10 +70,10 @@ class Recommender:
 
         Any of the `lists` settings may be given by name, as in `reasons=True`.
         """
-        fitted = self._fitted
         stated = list_settings | ({} if top_n is None else {"top_n": top_n})
         settings = load_config(self.config, {"lists": stated}).lists
         current = self._current(ratings, events, users, data)
+        fitted = self._fitted.refreshed(current)
         sources = Sources(
             for_users=for_users,
             only_items=only_items,
@@ -98,8 +98,9 @@ class Recommender:
         current = self._current(ratings, events, users, data)
         asked, _ = read_pairs(current, self._fitted.context.catalogue, self.config.input, pairs)
         self._fitted = self._fitted.for_predictions()
-        schema = self._fitted.schemas(current, None, asked).predictions()
-        return self._fitted.predictions(current, rows_of(asked)).to_frame(schema)
+        fitted = self._fitted.refreshed(current)
+        schema = fitted.schemas(current, None, asked).predictions()
+        return fitted.predictions(current, rows_of(asked)).to_frame(schema)
 
     def publish(
         self,
@@ -143,7 +144,7 @@ class Recommender:
     ) -> DataFrame:
         """`kind, id, name, contribution, ...`: the rated items and attributes behind a score."""
         current = self._current(ratings, events, users, data)
-        explanation = self._fitted.explain(current, str(user_id), str(item_id))
+        explanation = self._fitted.refreshed(current).explain(current, str(user_id), str(item_id))
         return explanation_table(current.blocks.spark, explanation)
 
     def similar_items(
@@ -240,5 +241,5 @@ class Recommender:
             return np.arange(len(data.catalogue))[named].ravel()
         places = data.catalogue.find(pa.array(map(str, source), pa.string()))
         if (places < 0).any():
-            raise InputError(f"item {source[places.argmin()]!r} is not in the catalogue")
+            raise InputError(f"item {source[int(places.argmin())]!r} is not in the catalogue")
         return np.unique(places)

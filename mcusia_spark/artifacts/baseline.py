@@ -3,10 +3,12 @@
 Each carries its own copy, so that retention never shortens the memory, and a rollback restores it.
 """
 
-from datetime import datetime
+from pydantic import AwareDatetime, Field
 
 from mcusia_spark.artifacts.records import Json, Record
 
+SAMPLE_SIZE = 30
+"""How many items and users are remembered, to notice when nearly all ids change."""
 # A share of fewer rows than this says nothing.
 _FEWEST_FOR_A_SHARE = 20
 
@@ -15,7 +17,7 @@ class Figures(Record):
     """The size and health of one run or model. None where a figure does not apply."""
 
     name: str
-    last_time: datetime | None = None
+    last_time: AwareDatetime | None = None
     ratings: int
     users: int
     """Users with at least one rating."""
@@ -64,11 +66,11 @@ class Figures(Record):
 
 
 class Baseline(Record):
-    figures: list[Figures] = []
+    figures: list[Figures] = Field(default_factory=list)
     """Oldest first. The last is the owner's own."""
-    top_items: list[str] = []
+    top_items: list[str] = Field(default_factory=list)
     """The ids of the owner's most-rated items."""
-    user_hashes: list[float] = []
+    user_hashes: list[float] = Field(default_factory=list)
     """The lowest hashes of the owner's users: a sample that any later run draws alike."""
 
 

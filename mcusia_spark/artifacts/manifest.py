@@ -47,10 +47,10 @@ class Manifest(Attempt):
     lists: ListSummary | None = None
     predicted: RowSummary | None = None
     quality: Json | None = None
-    notes: list[str] = []
-    gates: list[str] = []
+    notes: list[str] = Field(default_factory=list)
+    gates: list[str] = Field(default_factory=list)
     """Why the run was refused."""
-    overridden: list[str] = []
+    overridden: list[str] = Field(default_factory=list)
     """Why it would have been refused, had the gates been on."""
     seconds: dict[str, float]
     started: str
@@ -61,11 +61,11 @@ class Manifest(Attempt):
     """The catalog view that follows this output folder."""
     settings: Json
     versions: dict[str, str]
-    digests: dict[str, str] = {}
+    digests: dict[str, str] = Field(default_factory=dict)
     """Of the rows of each filter and of the pairs, by which a retry is known."""
-    earlier_attempts: list[Attempt] = []
+    earlier_attempts: list[Attempt] = Field(default_factory=list)
     """Finished attempts under the same id, which retention deletes with this one."""
-    baseline: Baseline = Baseline()
+    baseline: Baseline = Field(default_factory=Baseline)
 
     @property
     def tables(self) -> dict[str, list[str]]:
@@ -75,6 +75,10 @@ class Manifest(Attempt):
             table, _, name = path.partition("/")
             tables.setdefault(table, []).append(name)
         return tables
+
+    def figures(self) -> Figures:
+        lists = self.lists.model_dump() if self.lists else None
+        return Figures.of(f"run {self.run_id}", self.data, self.inputs, lists, self.settings)
 
     def as_json(self) -> Json:
         """Readers find each table's path under the table's name."""

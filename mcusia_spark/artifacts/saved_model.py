@@ -3,6 +3,7 @@
 model.json                 the index: the format, the settings, and the version that holds the rest
 <version>/*.parquet        the model's arrays and its item index
 <version>/users-*.parquet  the ratings that it was fitted on, a row for each user
+<version>/events-*.parquet  their times, types and baskets, where the input had any
 """
 
 from pathlib import Path
@@ -62,7 +63,7 @@ class ModelIndex(Version):
     files: Files
     previous: Version | None = None
     """The version before, which is kept for whoever is still reading it."""
-    baseline: Baseline = Baseline()
+    baseline: Baseline = Field(default_factory=Baseline)
 
 
 def write_version(fitted: Fitted, inputs: dict[str, Json], folder: Location) -> ModelIndex:

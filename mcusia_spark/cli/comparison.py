@@ -1,12 +1,14 @@
 """What `evaluate` and `score` print."""
 
+from collections.abc import Iterator
+
 from mcusia_spark.cli.app import Result
-from mcusia_spark.cli.summaries import noun
-from mcusia_spark.cli.terminal import estimate, records, say
+from mcusia_spark.cli.terminal import estimate, records, say, table
+from mcusia_spark.report.wording import duration, noun, verdict
 
 _METRICS = ("ndcg", "precision", "recall", "map", "mrr", "hit_rate", "mae", "rmse")
 _HEADLINE = ("ndcg", "rmse")
-_SEGMENTS = ("new", "repeated", "with_history", "cold", "light", "heavy")
+_SEGMENTS = ("new", "repeated", "cold", "light", "heavy")
 _ABOUT_A_MODEL = {
     "coverage": "coverage",
     "users_with_truth": "users with truth",
@@ -17,13 +19,40 @@ _ABOUT_A_MODEL = {
 
 
 def show_comparison(result: Result) -> None:
-    fold = result["folds"][0]
-    say(
-        f"{result['split']} split: {fold['train']:,} {noun(result['data'])} to train on, {fold['test']:,} to test",
-        f"Liked from {fold['liked']:g}; lists cut at {result['k']}; ± is a 95% interval.",
-    )
+    say(*_protocol(result))
+    models = result["models"]
     for columns in (_accuracy, _by_segment, _variety):
-        records([{"model": name} | columns(row) for name, row in result["models"].items()])
+        records([{"model": name} | columns(row) for name, row in models.items()])
+    if best := result["best_baseline"]:
+        for name, row in models.items():
+            if name not in result["baselines"] and (lead := row["difference"].get("ndcg")):
+                gain = estimate(lead, with_interval=True, sign="+")
+                say(f"{name} against {best}, the best baseline: nDCG {gain}, {verdict(lead)}.")
+    if ages := result["item_ages"]:
+        _show_ages(ages)
+
+
+def _protocol(result: Result) -> Iterator[str]:
+    folds = result["folds"]
+    rounds = f", {len(folds)} rounds" if len(folds) > 1 else ""
+    horizon = result.get("horizon_seconds")
+    judged = f", each judged on the next {duration(horizon)}" if horizon else ""
+    yield f"Split: {result['split']}{rounds}{judged}."
+    rows = "ratings" if noun(result["data"]) == "ratings" else "user-item pairs"
+    for fold in folds:
+        cutoff = f"cut at {fold['cutoff'][:19]}: " if fold["cutoff"] else ""
+        yield f"  {cutoff}{fold['train']:,} {rows} to train on, {fold['test']:,} to test"
+    if rows == "ratings":
+        yield f"Ratings from {folds[0]['liked']:g} count as liked."
+    whom = " Figures are for users with a history." if result["users"] == "with_history" else ""
+    yield f"Lists are cut at {result['k']}; ± is a 95% interval.{whom}"
+
+
+def _show_ages(ages: Result) -> None:
+    say("", "Items by the time since their first event:")
+    shares = {"consumed": ages["consumed"], **ages["listed"]}
+    rows = ([name, *(f"{share:.0%}" for share in some)] for name, some in shares.items())
+    table(["", *ages["bins"]], rows)
 
 
 def _accuracy(row: Result) -> Result:

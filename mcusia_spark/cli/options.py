@@ -41,7 +41,12 @@ Ratings = Annotated[
         help="Ratings or events: user_id, item_id[, rating][, timestamp][, event][, quantity].",
     ),
 ]
-Split = Annotated[str | None, Option(metavar="KIND", help="The setting evaluation.split.")]
+Split = Annotated[
+    str | None,
+    Option(
+        metavar="KIND", help="auto, backtest, random, k-fold, per-user, leave-last-out or time."
+    ),
+]
 Cut = Annotated[int | None, Option("--k", "--top-n", help="Cut lists here. Default: 10.")]
 RunId = Annotated[str | None, Option(metavar="ID", help="Default: the current run.")]
 
@@ -109,16 +114,23 @@ class Filters:
 
 
 @dataclass(frozen=True)
-class Lists:
-    top_n: TopN = None
+class Repeats:
     allow_rated: Annotated[
         bool, Option("--allow-rated", help="Let lists hold items that the user already had.")
     ] = False
-    reasons: Annotated[bool, Option("--reasons", help="Add a reason to every row.")] = False
+    only_rated: Annotated[
+        bool, Option("--only-rated", help="List only such items: buy it again.")
+    ] = False
 
     def flags(self) -> dict[str, Any]:
         stated = {key: None if value is False else value for key, value in asdict(self).items()}
         return {f"lists.{key}": value for key, value in stated.items()}
+
+
+@dataclass(frozen=True)
+class Lists(Repeats):
+    top_n: TopN = None
+    reasons: Annotated[bool, Option("--reasons", help="Add a reason to every row.")] = False
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,7 @@
 
 from mcusia_spark.cli.app import Result
 from mcusia_spark.cli.terminal import records, say
-
-_ROW_COUNTS = (
-    "rows",
-    "used",
-    "merged",
-    "guests",
-    "filtered",
-    "blank",
-    "without_rating",
-    "without_signal",
-    "set_aside",
-)
-_ALWAYS_SHOWN = ("rows", "used", "set_aside")
+from mcusia_spark.report.wording import noun, row_counts
 
 
 def show_run(result: Result) -> None:
@@ -34,15 +22,11 @@ def show_run(result: Result) -> None:
 
 def show_inputs(result: Result) -> None:
     accounts = result["inputs"]
-    shown = [
-        count
-        for count in _ROW_COUNTS
-        if count in _ALWAYS_SHOWN or any(account.get(count) for account in accounts.values())
-    ]
+    counts = [count for count in row_counts(accounts) if count != "unmatched"]
     records(
         [
-            {"input": name}
-            | {count: f"{account.get(count, 0):,}" for count in shown}
+            {"input": noun(result["data"]) if name == "ratings" else name}
+            | {count: f"{account.get(count, 0):,}" for count in counts}
             | {"unmatched ids": _unmatched(account)}
             for name, account in accounts.items()
         ]
@@ -57,10 +41,6 @@ def sizes(data: Result) -> str:
         return f"{data['ratings']:,} ratings from {low:g} to {high:g}, {who_and_what}"
     events = data.get("events", data["ratings"])
     return f"{events:,} events on {data['ratings']:,} user-item pairs, {who_and_what}"
-
-
-def noun(data: Result) -> str:
-    return "ratings" if data["feedback"] == "ratings" else "events"
 
 
 def _unmatched(account: Result) -> str:

@@ -7,12 +7,13 @@ from mcusia_spark.artifacts.manifest import PREDICTIONS, RECOMMENDATIONS, ListSu
 from mcusia_spark.columns import PREDICTION
 from mcusia_spark.config import Config
 from mcusia_spark.data.requests import rows_of
+from mcusia_spark.engine.progress import Stopwatch
 from mcusia_spark.io.storage import Location
 from mcusia_spark.io.tables import Table
 from mcusia_spark.publishing.inputs import Inputs
 from mcusia_spark.publishing.statistics import OutputStatistics, SourceCounts
 from mcusia_spark.publishing.store import OVERVIEW
-from mcusia_spark.publishing.writing import Tables, write_tables
+from mcusia_spark.publishing.writing import Tables, Written, write_set_aside, write_tables
 from mcusia_spark.recommend.fitted import Fitted
 from mcusia_spark.recommend.outputs import Lists, cluster_table, weight_table
 
@@ -20,20 +21,56 @@ _CLUSTERS = "user_clusters"
 _WEIGHTS = "attribute_weights"
 
 
-@dataclass(frozen=True)
-class WrittenLists:
-    files: Files = field(default_factory=dict)
-    summary: ListSummary | None = None
+@dataclass
+class Answers:
+    files: Files
+    lists: ListSummary | None = None
+    predicted: RowSummary | None = None
     user_hashes: list[float] = field(default_factory=list)
 
+    @property
+    def notes(self) -> list[str]:
+        escaped = sum(each.csv_escaped_cells for each in (self.lists, self.predicted) if each)
+        if not escaped:
+            return []
+        return [
+            f"{escaped:,} cells of the CSV got a leading apostrophe, so that no spreadsheet runs "
+            "them. output.formats=csv-raw leaves them as they are."
+        ]
 
-@dataclass(frozen=True)
-class WrittenPredictions:
-    files: Files = field(default_factory=dict)
-    summary: RowSummary | None = None
+
+def write_answers(
+    inputs: Inputs, config: Config, makes_lists: bool, folder: Location, watch: Stopwatch
+) -> Answers:
+    answers = Answers(write_set_aside(inputs.report.tables, folder))
+    fitted = inputs.model
+    if fitted is None:
+        with watch.stage("fit"):
+            fitted = Fitted.fit(inputs.data, config)
+    if makes_lists:
+        with watch.stage("recommend"):
+            lists = _write_lists(fitted, inputs, config, folder)
+        answers.files |= lists.files
+        answers.lists = ListSummary(
+            **lists.total.summary(config.model.name), csv_escaped_cells=lists.csv_escaped_cells
+        )
+        # Users who were asked for by name may be others every time.
+        if not inputs.filters.for_users:
+            answers.user_hashes = lists.total.user_hashes
+    if inputs.pairs:
+        with watch.stage("predict"):
+            predicted = _write_predictions(fitted, inputs, inputs.pairs, config, folder)
+        answers.files |= predicted.files
+        answers.predicted = RowSummary(
+            **predicted.total.summary(config.model.name),
+            csv_escaped_cells=predicted.csv_escaped_cells,
+        )
+    return answers
 
 
-def write_lists(fitted: Fitted, inputs: Inputs, config: Config, folder: Location) -> WrittenLists:
+def _write_lists(
+    fitted: Fitted, inputs: Inputs, config: Config, folder: Location
+) -> Written[OutputStatistics]:
     catalogue = fitted.context.catalogue
     settings = config.lists
     for_users = inputs.filters.for_users
@@ -55,23 +92,14 @@ def write_lists(fitted: Fitted, inputs: Inputs, config: Config, folder: Location
     parts = fitted.lists(inputs.data, inputs.filters, settings).map(tables)
     zero = OutputStatistics.zero(catalogue)
     written = write_tables(parts, zero, folder, schemas, config.output.formats)
-    statistics = written.total
-    (folder / OVERVIEW).write_json(statistics.overview(catalogue))
-    summary = ListSummary(
-        **statistics.summary(config.model.name), csv_escaped_cells=written.csv_escaped_cells
-    )
-    # Users who were asked for by name may be others every time.
-    return WrittenLists(written.files, summary, [] if for_users else statistics.user_hashes)
+    (folder / OVERVIEW).write_json(written.total.overview(catalogue))
+    return written
 
 
-def write_predictions(
+def _write_predictions(
     fitted: Fitted, inputs: Inputs, pairs: Table, config: Config, folder: Location
-) -> WrittenPredictions:
+) -> Written[SourceCounts]:
     predictions = fitted.for_predictions().predictions(inputs.data, rows_of(pairs))
     parts = predictions.map(lambda rows: ({PREDICTIONS: rows}, SourceCounts.of(rows, PREDICTION)))
     schemas = {PREDICTIONS: fitted.schemas(inputs.data, None, pairs).predictions()}
-    written = write_tables(parts, SourceCounts(), folder, schemas, config.output.formats)
-    summary = RowSummary(
-        **written.total.summary(config.model.name), csv_escaped_cells=written.csv_escaped_cells
-    )
-    return WrittenPredictions(written.files, summary)
+    return write_tables(parts, SourceCounts(), folder, schemas, config.output.formats)

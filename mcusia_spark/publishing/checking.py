@@ -28,7 +28,7 @@ def check_inputs(spark: SparkSession, sources: Sources, config: Config) -> Json:
     problems = []
     for table in inputs.report.tables:
         try:
-            replace(table, skips_bad_rows=config.input.bad_rows == "skip").checked(table.tally)
+            replace(table, skips_bad_rows=config.input.bad_rows == "skip").checked()
         except InputError as error:
             problems.append(str(error))
     try:

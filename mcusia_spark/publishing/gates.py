@@ -7,16 +7,17 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pyarrow as pa
 
-from mcusia_spark.artifacts.baseline import Baseline, Figures
+from mcusia_spark.artifacts.baseline import SAMPLE_SIZE, Baseline, Figures
 from mcusia_spark.artifacts.manifest import RowSummary
 from mcusia_spark.artifacts.records import Json
-from mcusia_spark.config import GateSettings
+from mcusia_spark.config import Config, GateSettings
 from mcusia_spark.data.catalogue import Catalogue
 from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.engine.progress import Stopwatch
 from mcusia_spark.errors import GateError
+from mcusia_spark.evaluation.quality import held_out_quality
+from mcusia_spark.recommend.fitted import Fitted
 
-SAMPLE_SIZE = 30
-"""Ids that are remembered, to notice when nearly all of them change."""
 # A sample of fewer ids than this says nothing.
 _FEWEST_IN_A_SAMPLE = 10
 # A week of nights, so that a loss spread over several of them is seen.
@@ -46,11 +47,33 @@ _GATES = (
     _Gate("rows", "the lists' rows", noise=10),
     _Gate("listed_items", "the items that are listed (coverage)", noise=5, volatile=True),
     _Gate("model_share", "the share of rows that are not fallbacks", noise=0.1),
-    _Gate("known_item_share", "the share of ratings whose item the model knows", 0.1, True, 1.0),
-    _Gate("described_item_share", "the share of rated items in the items table", 0.1, True),
-    _Gate("described_user_share", "the share of active users in the users table", 0.1, True),
-    _Gate("kept_item_share", "the share of popular item ids that are still rated", 0.3, True, 1.0),
-    _Gate("kept_user_share", "the share of user ids that still have a list", 0.3, True, 1.0),
+    _Gate(
+        "described_item_share", "the share of items in the items table", noise=0.1, volatile=True
+    ),
+    _Gate(
+        "described_user_share", "the share of users in the users table", noise=0.1, volatile=True
+    ),
+    _Gate(
+        "known_item_share",
+        "the share of ratings whose item the model knows",
+        noise=0.1,
+        volatile=True,
+        at_first=1.0,
+    ),
+    _Gate(
+        "kept_item_share",
+        "the share of popular item ids that are still rated",
+        noise=0.3,
+        volatile=True,
+        at_first=1.0,
+    ),
+    _Gate(
+        "kept_user_share",
+        "the share of user ids that still have a list",
+        noise=0.3,
+        volatile=True,
+        at_first=1.0,
+    ),
 )
 
 
@@ -95,6 +118,16 @@ def answer_objections(answers: RowSummary | None) -> Iterator[str]:
         yield f"{answers.not_finite:,} scores are not finite"
 
 
+def measured_quality(
+    data: Dataset, config: Config, saved: Fitted | None, watch: Stopwatch
+) -> Json | None:
+    """None unless a gate asks for it."""
+    if not config.gates.enabled or config.gates.min_ndcg is None:
+        return None
+    with watch.stage("measure"):
+        return held_out_quality(data, config, saved)
+
+
 def quality_objections(quality: Json | None, model: str, settings: GateSettings) -> Iterator[str]:
     floor = settings.min_ndcg
     if quality and floor is not None and (ndcg := quality["ndcg"][model]) < floor:
@@ -122,21 +155,20 @@ def refusal(what: str, objections: Sequence[str]) -> GateError:
 def _time_objections(
     figures: Figures, earlier: list[Figures], settings: GateSettings
 ) -> Iterator[str]:
-    ends, max_age = figures.last_time, settings.max_age_hours
+    ends = figures.last_time
+    max_age = settings.max_age_hours
     if ends is None:
         if max_age:
             yield "gates.max_age_hours is set, but the data has no times"
         return
-    # A time without a zone is in UTC.
-    ends = ends.replace(tzinfo=ends.tzinfo or UTC)
-    for before in [each for each in earlier if each.last_time][-1:]:
-        assert before.last_time
-        if ends < before.last_time.replace(tzinfo=before.last_time.tzinfo or UTC):
-            yield (
-                f"the data is older: it ends at {ends:%F %T}, "
-                f"and that of {before.name} at {before.last_time:%F %T}"
-            )
-    if max_age and (age := (datetime.now(UTC) - ends) / timedelta(hours=1)) > max_age:
+    newest = {each.last_time: each.name for each in earlier if each.last_time}
+    if newest and ends < (ended := max(newest)):
+        yield (
+            f"the data is older: it ends at {ends:%F %T}, "
+            f"and that of {newest[ended]} at {ended:%F %T}"
+        )
+    age = (datetime.now(UTC) - ends) / timedelta(hours=1)
+    if max_age and age > max_age:
         yield f"the newest event is {age:,.0f} hours old, above gates.max_age_hours = {max_age:g}"
 
 

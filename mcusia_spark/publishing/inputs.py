@@ -76,26 +76,29 @@ class Inputs:
     filters: Filters
     pairs: Table | None
     report: ValidationReport
+    model: Fitted | None
+    """The saved model, if there is one, brought up to date with `data`."""
 
     @staticmethod
     def read(
         spark: SparkSession, sources: Sources, config: Config, saved: Fitted | None = None
     ) -> "Inputs":
         data, report = sources.dataset(spark, config, saved)
-        filters = sources.filters(data, config, saved)
+        model = saved.refreshed(data) if saved else None
+        filters = sources.filters(data, config, model)
         report += filters.report
         if sources.pairs is None:
-            return Inputs(data, filters, None, report)
-        catalogue = saved.context.catalogue if saved else data.catalogue
+            return Inputs(data, filters, None, report, model)
+        catalogue = model.context.catalogue if model else data.catalogue
         pairs, pairs_report = read_pairs(data, catalogue, config.input, sources.pairs)
-        return Inputs(data, filters, pairs, report + pairs_report)
+        return Inputs(data, filters, pairs, report + pairs_report, model)
 
 
 def input_notes(data: Json, inputs: dict[str, Json], config: Config) -> list[str]:
     """What whoever gave these inputs would want to know, though nothing is wrong with them."""
     notes = []
     repeat_share = data.get("repeat_share") or 0
-    if repeat_share >= _COMMON_REPEATS and not config.lists.allow_rated:
+    if repeat_share >= _COMMON_REPEATS and not config.lists.repeats_allowed:
         notes.append(
             f"{repeat_share:.0%} of the events repeat an item that the user already had. "
             "Lists leave such items out; --allow-rated lists them."

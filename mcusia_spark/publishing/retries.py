@@ -41,8 +41,9 @@ def differences(
     labels = {spec.name: label_of(source, spec) for spec, source in sources.given(DATA_TABLES)}
     for name in (spec.name for spec in DATA_TABLES):
         before = finished.inputs.get(name, {}).get("source")
-        if labels.get(name) != before:
-            yield f"the {name} were {before or 'not given'}, and are {labels.get(name, 'not given')}"
+        now = labels.get(name)
+        if now != before:
+            yield f"the {name} were {before or 'not given'}, and are {now or 'not given'}"
 
     digests = request_digests(spark, sources, config.input)
     for name in (spec.name for spec in REQUEST_TABLES):

@@ -8,28 +8,20 @@ from importlib import import_module
 from pyspark.sql import SparkSession
 
 from mcusia_spark import __version__
-from mcusia_spark.artifacts.baseline import Baseline, Figures
+from mcusia_spark.artifacts.baseline import Baseline
 from mcusia_spark.artifacts.files import removed_on_failure, require_shared, verify_files
 from mcusia_spark.artifacts.manifest import Attempt, Manifest
-from mcusia_spark.artifacts.records import PRODUCT, DamagedError, Json
+from mcusia_spark.artifacts.records import PRODUCT, DamagedError
 from mcusia_spark.config import Config
 from mcusia_spark.engine.progress import Stopwatch, log
 from mcusia_spark.engine.session import together
 from mcusia_spark.errors import InputError
-from mcusia_spark.evaluation.quality import held_out_quality
-from mcusia_spark.io.storage import Location
 from mcusia_spark.publishing import catalog, gates
-from mcusia_spark.publishing.answers import (
-    WrittenLists,
-    WrittenPredictions,
-    write_lists,
-    write_predictions,
-)
+from mcusia_spark.publishing.answers import write_answers
 from mcusia_spark.publishing.inputs import Inputs, Sources, input_notes
 from mcusia_spark.publishing.retention import prune
 from mcusia_spark.publishing.retries import differences, request_digests
 from mcusia_spark.publishing.store import Store, now
-from mcusia_spark.publishing.writing import write_set_aside
 from mcusia_spark.recommend.fitted import Fitted
 
 
@@ -47,7 +39,7 @@ class Job:
 
 def run(spark: SparkSession, job: Job) -> Manifest:
     """Returns the manifest of the published run."""
-    store, output = job.store, job.config.output
+    store = job.store
     view = _view(spark, job)
     manifest = None if job.force else _finished_before(spark, job)
     if manifest is None:
@@ -58,8 +50,8 @@ def run(spark: SparkSession, job: Job) -> Manifest:
         store.publish(manifest)
     if view:
         catalog.point_view(spark, view, store, store.require())
-    if output.keep_runs:
-        prune(store, output.keep_runs)
+    if keep := job.config.output.keep_runs:
+        prune(store, keep)
     return manifest
 
 
@@ -112,15 +104,26 @@ def _compute(spark: SparkSession, job: Job, view: str | None) -> Manifest:
         )
     try:
         with removed_on_failure(folder):
-            answered = _answer(job, inputs, run_id, folder, watch)
+            answers = write_answers(inputs, job.config, job.makes_lists, folder, watch)
+            verify_files(folder, answers.files)
+            quality = gates.measured_quality(inputs.data, job.config, job.saved, watch)
     finally:
         if not (job.saved and inputs.data is job.saved.training):
             inputs.data.blocks.unpersist()
-    return Manifest(
+    data = inputs.data.describe()
+    notes = input_notes(data, inputs.report.inputs, job.config) if job.makes_lists else []
+    manifest = Manifest(
         run_id=run_id,
         model=job.config.model.name,
         folder=folder.uri.removeprefix(f"{job.store.home.uri}/"),
         location=folder.uri,
+        files=answers.files,
+        data=data,
+        inputs=inputs.report.inputs,
+        lists=answers.lists,
+        predicted=answers.predicted,
+        quality=quality,
+        notes=notes + answers.notes,
         seconds=watch.seconds,
         started=started,
         finished=now(),
@@ -129,93 +132,35 @@ def _compute(spark: SparkSession, job: Job, view: str | None) -> Manifest:
         versions=_versions(spark),
         digests=digests,
         earlier_attempts=_earlier_attempts(job.store, run_id),
-        **answered,
     )
+    return _judged(manifest, job, inputs, answers.user_hashes)
 
 
-def _answer(job: Job, inputs: Inputs, run_id: str, folder: Location, watch: Stopwatch) -> Json:
-    """Write and verify the tables, and judge them. Returns those fields of the manifest."""
-    config = job.config
-    set_aside = write_set_aside(inputs.report.tables, folder)
-    fitted = job.saved
-    if fitted is None:
-        with watch.stage("fit"):
-            fitted = Fitted.fit(inputs.data, config)
-    lists = WrittenLists()
-    if job.makes_lists:
-        with watch.stage("recommend"):
-            lists = write_lists(fitted, inputs, config, folder)
-    predictions = WrittenPredictions()
-    if inputs.pairs:
-        with watch.stage("predict"):
-            predictions = write_predictions(fitted, inputs, inputs.pairs, config, folder)
-    quality = None
-    if config.gates.enabled and config.gates.min_ndcg is not None:
-        with watch.stage("measure"):
-            quality = held_out_quality(inputs.data, config, job.saved)
-    files = set_aside | lists.files | predictions.files
-    verify_files(folder, files)
-
-    data = inputs.data.describe()
-    accounts = inputs.report.inputs
-    notes = input_notes(data, accounts, config) if job.makes_lists else []
-    return {
-        "files": files,
-        "data": data,
-        "inputs": accounts,
-        "lists": lists.summary,
-        "predicted": predictions.summary,
-        "quality": quality,
-        "notes": notes + _escape_notes(lists, predictions),
-        **_judged(job, run_id, inputs, lists, predictions, quality),
-    }
-
-
-def _judged(
-    job: Job,
-    run_id: str,
-    inputs: Inputs,
-    lists: WrittenLists,
-    predictions: WrittenPredictions,
-    quality: Json | None,
-) -> Json:
+def _judged(manifest: Manifest, job: Job, inputs: Inputs, user_hashes: list[float]) -> Manifest:
     """Against the run that is current now, which need not be the one when this run began."""
     settings = job.config.gates
     current = job.store.current(ignore_damage=job.force)
-    figures = Figures.of(
-        f"run {run_id}",
-        inputs.data.describe(),
-        inputs.report.inputs,
-        lists.summary.model_dump() if lists.summary else None,
-        job.config.shareable(),
-    )
     earlier = current.baseline if current else Baseline()
-    verdict = gates.judge(figures, inputs.data.catalogue, lists.user_hashes, earlier, settings)
+    verdict = gates.judge(manifest.figures(), inputs.data.catalogue, user_hashes, earlier, settings)
     objections = [
         *inputs.filters.objections,
-        *gates.answer_objections(lists.summary),
-        *gates.answer_objections(predictions.summary),
+        *gates.answer_objections(manifest.lists),
+        *gates.answer_objections(manifest.predicted),
         *verdict.objections,
-        *gates.quality_objections(quality, job.config.model.name, settings),
+        *gates.quality_objections(manifest.quality, manifest.model, settings),
     ]
     if job.saved and job.makes_lists and not current:
         objections += gates.history_objections(inputs.data, job.saved.training, settings)
     previous = current.run_id if current else None
-    return {
-        "gates" if settings.enabled else "overridden": objections,
+    if current and current.run_id == manifest.run_id:
+        previous = current.previous
+    judgement = {
+        "gates": objections if settings.enabled else [],
+        "overridden": [] if settings.enabled else objections,
         "baseline": verdict.baseline,
-        "previous": current.previous if current and previous == run_id else previous,
+        "previous": previous,
     }
-
-
-def _escape_notes(*answers: WrittenLists | WrittenPredictions) -> list[str]:
-    escaped = sum(each.summary.csv_escaped_cells for each in answers if each.summary)
-    if not escaped:
-        return []
-    return [
-        f"{escaped:,} cells of the CSV got a leading apostrophe, so that no spreadsheet runs them. "
-        "output.formats=csv-raw leaves them as they are."
-    ]
+    return manifest.model_copy(update=judgement)
 
 
 def _earlier_attempts(store: Store, run_id: str) -> list[Attempt]:

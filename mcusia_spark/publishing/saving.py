@@ -26,7 +26,6 @@ from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.engine.progress import Stopwatch, log
 from mcusia_spark.engine.session import together
 from mcusia_spark.errors import InputError
-from mcusia_spark.evaluation.quality import held_out_quality
 from mcusia_spark.io.storage import Location
 from mcusia_spark.io.tables import Table
 from mcusia_spark.publishing import gates
@@ -117,10 +116,9 @@ def _pass_gates(data: Dataset, inputs: dict[str, Json], config: Config, home: Lo
 
 
 def _require_quality(data: Dataset, config: Config) -> None:
-    if config.gates.enabled and config.gates.min_ndcg is not None:
-        quality = held_out_quality(data, config, None)
-        if objections := list(gates.quality_objections(quality, config.model.name, config.gates)):
-            raise gates.refusal("the model was not saved", objections)
+    quality = gates.measured_quality(data, config, None, Stopwatch())
+    if objections := list(gates.quality_objections(quality, config.model.name, config.gates)):
+        raise gates.refusal("the model was not saved", objections)
 
 
 def _current_index(home: Location) -> ModelIndex | None:
@@ -151,7 +149,10 @@ def _delete_unused_versions(home: Location) -> None:
 
 def _versions(home: Location) -> list[str]:
     def is_ours(name: str) -> bool:
-        return any(file == _LEASE or file.startswith("users-") for file in (home / name).names())
+        return any(
+            file == _LEASE or file.startswith(("users-", "events-"))
+            for file in (home / name).names()
+        )
 
     return [name for name in home.names() if re.match(VERSION, name) and is_ours(name)]
 

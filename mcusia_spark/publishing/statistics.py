@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mcusia_spark import columns as c
+from mcusia_spark.artifacts.baseline import SAMPLE_SIZE
 from mcusia_spark.data.catalogue import Catalogue
 from mcusia_spark.kernels.attributes import weight_shares
 from mcusia_spark.linalg.hashing import hash_to_unit
 from mcusia_spark.linalg.ranking import EMPTY
 from mcusia_spark.linalg.sparse import Array, Sparse
-from mcusia_spark.publishing.gates import SAMPLE_SIZE
 from mcusia_spark.recommend.outputs import Lists
 
 # What the report has room for.

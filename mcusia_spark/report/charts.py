@@ -7,8 +7,12 @@ import vl_convert
 
 Rows = list[dict[str, Any]]
 
-_WIDTH, _HEIGHT, _BAR = 330, 210, 24
-_BLUE, _GREY = "#2563a8", "#9aa5b1"
+# In pixels. Two charts fit side by side on the page.
+_WIDTH = 330
+_HEIGHT = 210
+_BAR = 24
+_BLUE = "#2563a8"
+_GREY = "#9aa5b1"
 _COLOURS = [_BLUE, "#e07b27", "#2f9e6e", "#c2415d", "#7d5bb5", "#6b7785"]
 
 
@@ -22,17 +26,20 @@ def bars(values: dict[str, float], title: str) -> str:
     return _svg(chart, _BAR * len(rows))
 
 
-def estimates(models: dict[str, Any], metric: str, title: str) -> str:
-    """Each model's figure with its interval, best first. `popular` is grey."""
+def estimates(evaluation: dict[str, Any], metric: str, title: str) -> str:
+    """Each model's figure with its interval, best first. Baselines are grey."""
     rows = []
-    for name, row in models.items():
+    for name, row in evaluation["models"].items():
         if found := row["metrics"].get(metric):
             low, high = found["interval"] or [found["value"]] * 2
             rows.append({"name": name, "value": found["value"], "low": low, "high": high})
     if not rows:
         return ""
     rows.sort(key=lambda row: row["value"], reverse=metric != "rmse")
-    colour = alt.condition(alt.datum.name == "popular", alt.value(_GREY), alt.value(_BLUE))
+    is_baseline = alt.FieldOneOfPredicate(
+        field="name", oneOf=evaluation.get("baselines", ["popular"])
+    )
+    colour = alt.condition(is_baseline, alt.value(_GREY), alt.value(_BLUE))
     base = _chart(rows).encode(y=alt.Y("name:N", sort=None, title=None), color=colour)
     scale = alt.Scale(zero=metric != "rmse")
     ranges = base.mark_rule(strokeWidth=2).encode(
@@ -41,10 +48,33 @@ def estimates(models: dict[str, Any], metric: str, title: str) -> str:
     return _svg(ranges + base.mark_circle(size=80, opacity=1).encode(x="value:Q"), _BAR * len(rows))
 
 
-def skew(shares: dict[str, list[float]]) -> str:
+def item_ages(ages: dict[str, Any]) -> str:
+    """A bar for what people consumed and one for each model's lists, with new items darkest."""
+    shares = {"consumed": ages["consumed"], **ages["listed"]}
+    rows = [
+        {"of": name, "age": ages["bins"][at], "order": at, "share": share}
+        for name, some in shares.items()
+        for at, share in enumerate(some)
+    ]
+    shades = alt.Scale(domain=ages["bins"], scheme="blues", reverse=True)
+    legend = alt.Legend(orient="bottom", title=None, columns=3)
+    chart = (
+        _chart(rows)
+        .mark_bar()
+        .encode(
+            y=alt.Y("of:N", sort=list(shares), title=None),
+            x=alt.X("share:Q", title=None, stack="normalize", axis=alt.Axis(format="%")),
+            color=alt.Color("age:O", scale=shades, legend=legend),
+            order="order:Q",
+        )
+    )
+    return _svg(chart, _BAR * len(shares))
+
+
+def skew(shares: dict[str, list[float]], noun: str) -> str:
     rows = [
         {"items": items, "share": share, "of": label}
-        for key, label in (("lists", "places in lists"), ("ratings", "ratings"))
+        for key, label in (("lists", "places in lists"), ("ratings", noun))
         for items, share in zip(shares["items"], shares[key], strict=True)
     ]
     chart = (
@@ -53,7 +83,7 @@ def skew(shares: dict[str, list[float]]) -> str:
         .encode(
             x=alt.X(
                 "items:Q",
-                title="the n most-rated items",
+                title="the n most popular items",
                 scale=alt.Scale(type="log", nice=False),
                 axis=alt.Axis(grid=False),
             ),

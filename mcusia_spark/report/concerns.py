@@ -13,6 +13,8 @@ _LITTLE_KEPT = 0.3
 _BASELINES = ("trending", "history", "popular")
 # The fingerprint is of the interactions; the rest tell the other tables apart.
 _SAME_DATA = ("fingerprint", "users", "items", "item_attributes")
+# These change which items count as right answers.
+_SAME_LISTS = ("allow_rated", "only_rated", "allow_events")
 
 
 def is_of_run(evaluation: Json, run: Manifest) -> bool:
@@ -24,7 +26,7 @@ def is_of_run(evaluation: Json, run: Manifest) -> bool:
     return (
         all(evaluation["data"].get(key) == run.data[key] for key in _SAME_DATA)
         and measured.model == served.model
-        and measured.lists.allow_rated == served.lists.allow_rated
+        and all(getattr(measured.lists, key) == getattr(served.lists, key) for key in _SAME_LISTS)
     )
 
 
@@ -50,9 +52,9 @@ def _of_inputs(run: Manifest) -> Iterator[str]:
         if account["set_aside"]:
             yield f"Rows of {name} set aside as unreadable: {account['set_aside']:,}."
         if account.get("missing_share", 0) > _MANY_MISSING:
-            yield f"{account['missing_share']:.0%} of the active {name} are not in the {name} table."
+            yield f"{account['missing_share']:.0%} of the active {name} are not in their table."
         if new := account.get("of_items_new_since_fit"):
-            yield f"Rows about items that are newer than the model, and unused: {new:,}."
+            yield f"Rows about items that are newer than the model: {new:,}."
 
 
 def _of_quality(run: Manifest, evaluation: Json | None) -> Iterator[str]:

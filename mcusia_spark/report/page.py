@@ -12,9 +12,10 @@ from mcusia_spark.errors import InputError
 from mcusia_spark.evaluation import compare, papers
 from mcusia_spark.io.storage import Location
 from mcusia_spark.publishing.store import OVERVIEW, Store
-from mcusia_spark.report import charts
+from mcusia_spark.report import charts, wording
 from mcusia_spark.report.change import change_between
 from mcusia_spark.report.concerns import concerns, is_of_run
+from mcusia_spark.report.tables import quality_tables
 
 _FORMATS = {"number": "{:,}", "percent": "{:.1%}", "short": "{:g}", "figure": "{:.3f}"}
 
@@ -44,13 +45,15 @@ def write_page(
         .render(
             charts=charts,
             subject=subject,
-            noun="ratings" if subject["data"]["feedback"] == "ratings" else "events",
+            wording=wording,
+            noun=wording.noun(subject["data"]),
             run=run and subject,
             overview=run and _if_there(store.home / run.folder / OVERVIEW),
             concerns=concerns(run, evaluation, change) if run else [],
             previous=previous and previous.as_json(),
             change=change,
             evaluation=evaluation,
+            tables=evaluation and quality_tables(evaluation),
             evaluation_left_out=of_something_else,
             reproductions=reproductions,
         )

@@ -4,11 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pandas as pd
 import pytest
 
-from mcusia_spark import current_lists, load_config
-from mcusia_spark.publishing.gates import objections
-from mcusia_spark.publishing.inputs import Sources
-from mcusia_spark.publishing.run import Job, run
-from mcusia_spark.publishing.store import Store
+from mcusia_spark import current_lists, run
+from mcusia_spark.artifacts.manifest import RowSummary
+from mcusia_spark.publishing.gates import answer_objections
 from tests.helpers import lists_of
 
 RATINGS = "user,item,rating\n=1+1,a,5\n007,a,4\n007,b,1\n7,b,2\n7,c,2\nall,a,1\nall,b,1\nall,c,1\n"
@@ -70,15 +68,9 @@ def test_gates_refuse_an_empty_result_and_poor_quality(publish, mcusia, demo_fil
     ).empty
 
 
-def test_gates_on_scores_and_users_served():
-    def manifest(served, not_finite=0):
-        lists = {"rows": 9, "not_finite": not_finite, "users_served": served}
-        return {"run_id": "x", "data": {"ratings": 50}, "lists": lists}
-
-    gates = load_config().gates
-    assert not objections(manifest(70), manifest(100), gates)
-    assert "users served fell from 100" in objections(manifest(69), manifest(100), gates)[0]
-    assert objections(manifest(1, not_finite=2), None, gates) == ["2 scores are not finite"]
+def test_scores_that_are_not_finite_are_an_objection():
+    answers = RowSummary(rows=9, sources={}, fallback_share=0, not_finite=2)
+    assert list(answer_objections(answers)) == ["2 scores are not finite"]
 
 
 def test_a_retry_neither_computes_again_nor_undoes_a_later_run(publish, tmp_path):
@@ -106,7 +98,8 @@ def test_retention_spares_a_current_run_that_is_old(publish, mcusia, tmp_path):
     for name in "ab":
         publish("--run-id", name)
     mcusia("rollback", tmp_path)
-    assert Store.at(tmp_path).prune(keep=1) == []
+    publish("--run-id", "b", "--set", "output.keep_runs=1")
+    assert [run["run_id"] for run in mcusia("runs", tmp_path).out["runs"]] == ["a"]
     assert lists_of(current_lists(tmp_path)) == LISTS
 
 
@@ -117,10 +110,13 @@ def test_someone_elses_current_json_is_left_alone(publish, write):
 
 
 def test_two_runs_at_once_leave_one_whole(spark, write, tmp_path):
-    sources, store = Sources(str(write(RATINGS))), Store.at(tmp_path)
-    jobs = [Job(sources, load_config({"lists.top_n": n}), store, "same") for n in (1, 2)]
+    ratings = write(RATINGS)
+
+    def publish_top(n):
+        return run(ratings, config={"lists.top_n": n}, output=tmp_path, run_id="same", force=True)
+
     with ThreadPoolExecutor() as threads:
-        list(threads.map(lambda job: run(spark, job), jobs))
+        list(threads.map(publish_top, (1, 2)))
     assert (
         len(pd.read_parquet(current(tmp_path)["recommendations"]))
         == current(tmp_path)["lists"]["rows"]

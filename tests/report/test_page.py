@@ -19,14 +19,14 @@ def page(mcusia, demo, tmp_path_factory):
         options += [f"--{name}", folder / f"{name}.parquet"]
     mcusia("run", *options, "--top-n", 2)
     mcusia("run", *options, "--top-n", 8)
-    mcusia("evaluate", *options, "--model", "popular")
+    mcusia("evaluate", *options, "--set", "evaluation.split=time")
     mcusia("report", folder, "--output", folder / "report.html")
     return folder / "report.html"
 
 
 def test_the_page_has_every_section_and_no_demographics(page):
     text = page.read_text()
-    assert len(re.findall("<h2>", text)) == 7
+    assert len(re.findall("<h2>", text)) == 8
     assert "<b>25.0%</b>of a list is as last time" in text
     assert "secret-" not in text
     assert not re.search(r"<[^>]*\b(src|href)=", text)
@@ -43,7 +43,7 @@ def test_in_a_browser_users_text_stays_text(page, tmp_path):
     assert "<title>mcusia report" in dom
     assert "&lt;script&gt;" in dom
     assert not re.search("<script|<img", dom)
-    assert dom.count("<svg") == 4
+    assert dom.count("<svg") == 5
 
 
 def test_a_folder_without_results_is_refused(mcusia, tmp_path):

@@ -2,9 +2,10 @@
 
 import mcusia_spark as mcusia
 from mcusia_spark.cli.app import Result, command
-from mcusia_spark.cli.options import Filters, Model, Pairs, Setup, Tables
-from mcusia_spark.cli.summaries import noun, show_inputs
+from mcusia_spark.cli.options import Filters, Model, Pairs, Repeats, Setup, Tables
+from mcusia_spark.cli.summaries import show_inputs
 from mcusia_spark.cli.terminal import say
+from mcusia_spark.report.wording import noun
 
 _NAME_LISTS = ("attributes", "sample_attributes", "numeric", "categorical", "left_out", "ignored")
 
@@ -18,9 +19,9 @@ def _show(result: Result) -> None:
         f"{data['sparsity']:.2%} sparse; "
         f"{data['cold_users']:,} cold users, {data['cold_items']:,} cold items."
     )
-    if data.get("last_time"):
+    if data["last_time"]:
         say(f"The {noun(data)} run from {data['first_time']} to {data['last_time']}.")
-    if types := data.get("event_types") or result["inputs"]["ratings"].get("event_types"):
+    if types := result["inputs"]["ratings"].get("event_types"):
         say("Event types: " + ", ".join(f"{name} {count:,}" for name, count in types.items()))
     if data.get("repeat_share") is not None:
         say(f"Repeats: {data['repeat_share']:.1%} of the events.")
@@ -48,10 +49,15 @@ def _show_table(name: str, account: Result, rows: str) -> None:
 
 @command("mcusia check --ratings ratings.csv --items items.csv", _show)
 def check(
-    tables: Tables, filters: Filters, setup: Setup, pairs: Pairs = None, model: Model = None
+    tables: Tables,
+    filters: Filters,
+    repeats: Repeats,
+    setup: Setup,
+    pairs: Pairs = None,
+    model: Model = None,
 ) -> Result:
     """Show what is understood of the inputs, and what would stop a run. Fits nothing."""
-    config, spark = setup.start({"model.name": model})
+    config, spark = setup.start({"model.name": model} | repeats.flags())
     return mcusia.check(
         **tables.paths(), **filters.paths(), pairs=pairs, config=config, spark=spark
     )

@@ -7,12 +7,13 @@ from typer import Option
 import mcusia_spark as mcusia
 from mcusia_spark.cli.app import Result, command
 from mcusia_spark.cli.comparison import show_comparison
-from mcusia_spark.cli.options import Cut, Setup, Split, Tables
+from mcusia_spark.cli.options import Cut, Repeats, Setup, Split, Tables
 
 
 @command("mcusia evaluate --ratings ratings.csv --model mcusia-plus,als", show_comparison)
 def evaluate(
     tables: Tables,
+    repeats: Repeats,
     setup: Setup,
     models: Annotated[
         list[str] | None,
@@ -27,7 +28,7 @@ def evaluate(
     output: Annotated[str | None, Option(metavar="PATH", help="A folder for the result.")] = None,
 ) -> Result:
     """Compare models on held-out ratings or events, always beside the baselines."""
-    config, spark = setup.start({"evaluation.split": split, "evaluation.k": k})
+    config, spark = setup.start({"evaluation.split": split, "evaluation.k": k} | repeats.flags())
     return mcusia.evaluate(
         **tables.paths(),
         config=config,

@@ -6,7 +6,7 @@ from typer import Option
 
 import mcusia_spark as mcusia
 from mcusia_spark.cli.app import Result, command
-from mcusia_spark.cli.options import Model, Setup, Split, Tables
+from mcusia_spark.cli.options import Model, Repeats, Setup, Split, Tables
 from mcusia_spark.cli.terminal import estimate, say, table
 
 
@@ -25,6 +25,7 @@ def _show(result: Result) -> None:
 def tune(
     tables: Tables,
     output: Annotated[str, Option(metavar="PATH", help="The TOML file for the best settings.")],
+    repeats: Repeats,
     setup: Setup,
     model: Model = None,
     metric: Annotated[str, Option(metavar="NAME", help="ndcg, recall, rmse, ...")] = "ndcg",
@@ -33,7 +34,7 @@ def tune(
     split: Split = None,
 ) -> Result:
     """Search for a model's best settings, and measure the gain on a split that it never saw."""
-    config, spark = setup.start({"model.name": model, "evaluation.split": split})
+    config, spark = setup.start({"model.name": model, "evaluation.split": split} | repeats.flags())
     return mcusia.tune(
         **tables.paths(),
         config=config,
