@@ -1,3 +1,4 @@
+import io
 import os
 import socket
 import subprocess
@@ -36,6 +37,27 @@ def ratings(text):
     rows = [row.strip().split(",") for row in text.split(";")]
     names = ["user_id", "item_id", "rating", "timestamp"][: len(rows[0])]
     return pd.DataFrame(rows, columns=names).astype(dict.fromkeys(names[2:], float))
+
+
+def events(header, text):
+    """Rows with `;` between them. An empty cell is missing."""
+    rows = "\n".join(row.strip() for row in text.split(";"))
+    as_text = dict.fromkeys(["user_id", "item_id"], str)
+    return pd.read_csv(io.StringIO(f"{header}\n{rows}"), dtype=as_text)
+
+
+def shop_log(users=200, days=70, seed=0):
+    """Purchases in which habit, taste and fashion all matter, and new users keep coming."""
+    rng, items = np.random.default_rng(seed), np.arange(80)
+    peaks, rows = rng.uniform(0, days, len(items)), []
+    for user in range(users):
+        liking = np.where(items % 4 == user % 4, 6.0, 1.0)
+        habit = rng.choice(items)
+        for day in rng.uniform(rng.uniform(0, days), days, 20):
+            odds = liking * (0.02 + np.exp(-np.abs(day - peaks) / 4))
+            item = habit if rng.random() < 0.25 else rng.choice(items, p=odds / odds.sum())
+            rows.append((user, item, 1_700_000_000 + int(day * 86_400)))
+    return pd.DataFrame(rows, columns=["user_id", "item_id", "timestamp"])
 
 
 def as_pandas(frame):

@@ -17,7 +17,7 @@ from py4j.protocol import Py4JError
 from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
-from mcusia_spark.engine.failures import first_cause
+from mcusia_spark.engine.failures import first_cause, without_secrets
 from mcusia_spark.errors import InputError
 
 # Settings that a command chooses unless whoever submitted it has.
@@ -66,7 +66,8 @@ def start_session(master: str | None = None) -> SparkSession:
     try:
         spark = builder.getOrCreate()
     except Py4JError as error:
-        raise InputError(f"cannot start Spark on {master}: {first_cause(str(error))}") from None
+        cause = first_cause(str(error))
+        raise InputError(f"cannot start Spark on {without_secrets(master)}: {cause}") from None
     imports.join()
     if local:
         Thread(target=_start_a_worker, args=[spark]).start()
