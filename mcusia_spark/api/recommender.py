@@ -26,7 +26,8 @@ from mcusia_spark.publishing.store import Store
 from mcusia_spark.recommend.filters import Filters, read_pairs
 from mcusia_spark.recommend.fitted import Fitted
 from mcusia_spark.recommend.outputs import cluster_table, clusters_of, weight_table
-from mcusia_spark.recommend.similar import items_like, users_like
+from mcusia_spark.recommend.similar_items import items_like
+from mcusia_spark.recommend.similar_users import users_like
 
 
 class Recommender:

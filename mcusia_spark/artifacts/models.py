@@ -14,7 +14,9 @@ from mcusia_spark.data.user_records import Records
 from mcusia_spark.models.base import Model
 from mcusia_spark.models.baselines.als import Als
 from mcusia_spark.models.baselines.bias import Bias
+from mcusia_spark.models.baselines.history import History
 from mcusia_spark.models.baselines.popular import Popular
+from mcusia_spark.models.baselines.trending import Trending
 from mcusia_spark.models.demographics import Demographics
 from mcusia_spark.models.mcusia.clusters import Clusters
 from mcusia_spark.models.mcusia.model import Mcusia
@@ -88,6 +90,22 @@ def _with_clusters(kind: Callable[[Clusters], Model]) -> _Format:
     )
 
 
+def _trending_fields(model: Trending) -> Fields:
+    return {"half_life": model.half_life, "trend": model.trend}
+
+
+def _trending_from(saved: Fields) -> Trending:
+    return Trending(saved["half_life"], saved["trend"])
+
+
+def _history_fields(model: History) -> Fields:
+    return {"half_life": model.half_life, "now": model.now, "trend": model.trend}
+
+
+def _history_from(saved: Fields) -> History:
+    return History(saved["half_life"], saved["now"], saved["trend"])
+
+
 def _bias_fields(model: Bias) -> Fields:
     return {"item_biases": model.item_biases, "falls_back_when_cold": model.falls_back_when_cold}
 
@@ -109,6 +127,8 @@ _FORMATS = {
     "mcusia": _with_clusters(Mcusia),
     "smcug": _without_fields(Smcug),
     "popular": _without_fields(Popular),
+    "trending": _Format(_trending_fields, _trending_from),
+    "history": _Format(_history_fields, _history_from),
     "bias": _Format(_bias_fields, _bias_from),
     "als": _Format(_als_fields, _als_from),
     "cos": _without_fields(Cos),

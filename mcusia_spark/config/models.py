@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 from mcusia_spark.config.section import Listed, Section
 
 ModelName = Literal[
-    "mcusia-plus", "mcusia", "smcug", "popular", "bias", "als",
+    "mcusia-plus", "mcusia", "smcug", "popular", "trending", "history", "bias", "als",
     "cos", "pcc", "ed", "cf-p-d", "cbpcc",
 ]  # fmt: skip
 MODEL_NAMES: tuple[str, ...] = get_args(ModelName)

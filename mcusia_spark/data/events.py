@@ -76,6 +76,11 @@ class Events:
         weights, quantities = self._weights_and_quantities()
         return weights * quantities**_QUANTITY_POWER if self.has(QUANTITY) else weights
 
+    @property
+    def type_weights(self) -> Array:
+        """Like `weights`, whatever the size of the quantity."""
+        return self._weights_and_quantities()[0]
+
     def has(self, name: str) -> bool:
         return name in self.table.column_names
 

@@ -1,7 +1,7 @@
 """When items were active, counted over all events, guests' too."""
 
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pyarrow as pa
@@ -15,22 +15,25 @@ from mcusia_spark.linalg.sparse import Array
 
 def decay(times: Array, now: float, half_life: float) -> Array:
     """What is left at `now` of an event of weight 1. An unknown or later time leaves nothing."""
-    if np.isinf(half_life):
-        return np.ones(len(times))
     return np.exp2(np.where(times <= now, times - now, -np.inf) / half_life)
 
 
-def item_trends(data: Dataset, item_ids: pa.Array, half_life: float) -> Array:
-    """For each item, the sum of its events' decayed weights. Returns count against."""
-    now = data.timeline.now if data.timeline else 0
-    width = len(item_ids)
+def decayed_counts(events: Events, now: float, half_life: float | None, width: int) -> Array:
+    """For each item, the sum of its events' decayed weights. Without a half-life, none decays."""
+    left = 1 if half_life is None else decay(events.times, now, half_life)
+    return np.bincount(events.items, events.weights * left, width)
 
-    def decayed(events: Events) -> Array:
-        weights = events.weights * decay(events.times, now, half_life)
-        return np.bincount(events.items, weights, width)
 
-    sums = _over_all_events(data, item_ids, decayed, np.add)
-    return sums.clip(0).astype(np.float32)
+def item_trends(data: Dataset, item_ids: pa.Array, half_life: float | None) -> Array:
+    """`decayed_counts` as of now. Returns count against an item, down to 0."""
+    timeline = data.timeline
+    counts = partial(
+        decayed_counts,
+        now=timeline.now if timeline else 0,
+        half_life=half_life if timeline else None,
+        width=len(item_ids),
+    )
+    return _over_all_events(data, item_ids, counts, np.add).clip(0).astype(np.float32)
 
 
 def item_spans(data: Dataset) -> tuple[Array, Array]:

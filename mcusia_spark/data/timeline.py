@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
+from mcusia_spark.config import ModelSettings
 from mcusia_spark.linalg.hashing import mix
 from mcusia_spark.linalg.sparse import Array
 
@@ -53,6 +54,10 @@ class Timeline:
         needed = self.now - self.quantile(1 - _SHARE_IN_A_HORIZON)
         horizon = next((horizon for horizon in _HORIZONS if horizon > needed), _HORIZONS[-1])
         return float(min(horizon, (self.now - self.first) / _FEWEST_HORIZONS) or horizon)
+
+    def horizon(self, settings: ModelSettings) -> float:
+        """In seconds: the stated horizon, or else the automatic one."""
+        return settings.horizon_seconds or self.automatic_horizon
 
     def quantile(self, share: float) -> float:
         return float(self.quantiles[int(np.ceil(share * (len(self.quantiles) - 1)))])

@@ -25,7 +25,7 @@ from mcusia_spark.evaluation.evaluator import Evaluator, Result, evaluators
 from mcusia_spark.evaluation.metrics import SERVED
 from mcusia_spark.evaluation.overlap import given_split
 from mcusia_spark.evaluation.scoring import HEADLINE
-from mcusia_spark.evaluation.splits import Split, horizon_of, split_name, splits
+from mcusia_spark.evaluation.splits import Split, split_name, splits
 from mcusia_spark.io import specs
 from mcusia_spark.io.sources import Source, session_of
 from mcusia_spark.linalg.sparse import Array, divide
@@ -78,7 +78,7 @@ def evaluate(
         for dataset in held:
             dataset.blocks.unpersist()
     if name == "backtest" and data.timeline and settings.model.horizon != "next":
-        found["horizon_seconds"] = horizon_of(data.timeline, settings)
+        found["horizon_seconds"] = data.timeline.horizon(settings.model)
     return {"split": name, **found, "data": data.describe(), "inputs": report.inputs}
 
 
@@ -101,7 +101,7 @@ def baselines_for(split: Split, config: Config) -> list[str]:
         names.append("trending")
     if config.lists.repeats_allowed or config.lists.allow_events:
         names.append("history")
-    return [name for name in names if name in MODEL_NAMES]
+    return names
 
 
 @dataclass

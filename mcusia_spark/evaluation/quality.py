@@ -50,7 +50,7 @@ def _ndcg(
         baselines = baselines or baselines_for(evaluator.split, config)
         for name in dict.fromkeys([config.model.name, *baselines]):
             if saved and name == config.model.name:
-                fitted = saved
+                fitted = saved.refreshed(evaluator.split.train)
             else:
                 fitted = evaluator.fit(load_config(config, {"model.name": name}))
             results[name].append(evaluator.for_metric(fitted, "ndcg"))

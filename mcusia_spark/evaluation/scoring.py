@@ -15,7 +15,7 @@ from mcusia_spark.evaluation import metrics
 from mcusia_spark.evaluation.estimates import UserTerms
 from mcusia_spark.evaluation.metrics import SERVED, Terms
 from mcusia_spark.io import ids
-from mcusia_spark.linalg.sparse import Array, Sparse, entry_rows, from_rows
+from mcusia_spark.linalg.sparse import Array, entry_cells, from_rows
 from mcusia_spark.recommend.eligibility import blocked_by_history
 
 TEST = "test"
@@ -52,7 +52,7 @@ class BlockScorer:
 
         tested = pair_cells(test, users.ids, item_ids)
         liked = tested[self.scale.likes(np.asarray(test[RATING], np.float32))]
-        truth = liked[~np.isin(liked, _cells(blocked_by_history(users, self.config.lists)))]
+        truth = liked[~np.isin(liked, entry_cells(blocked_by_history(users, self.config.lists)))]
         listed, ranks = self._ranked(rows.get(LISTS), users.ids, item_ids)
 
         terms = self._ranking_terms(listed, ranks, truth, len(users))
@@ -66,7 +66,7 @@ class BlockScorer:
         for segment, members in segments.items():
             found |= _within(segment, members, terms)
         if self.in_time or self.config.lists.repeats_allowed:
-            repeated = np.isin(liked, _cells(users.ratings))
+            repeated = np.isin(liked, entry_cells(users.ratings))
             for segment, some in {"new": liked[~repeated], "repeated": liked[repeated]}.items():
                 found |= _within(
                     segment, headline, self._ranking_terms(listed, ranks, some, len(users))
@@ -138,10 +138,6 @@ def pair_cells(pairs: pa.Table, user_ids: pa.Array, item_ids: pa.Array) -> Array
     """Each pair as one integer, of its user's row and its item. Negative for another user's."""
     owners = ids.positions(pairs[USER], user_ids).astype(np.int64)
     return owners << 32 | ids.positions(pairs[ITEM], item_ids)
-
-
-def _cells(matrix: Sparse) -> Array:
-    return entry_rows(matrix).astype(np.int64) << 32 | matrix.indices
 
 
 def _owners(cells: Array) -> Array:

@@ -51,10 +51,6 @@ def split_name(data: Dataset, config: Config) -> str:
     return name
 
 
-def horizon_of(timeline: Timeline, config: Config) -> float:
-    return config.model.horizon_seconds or timeline.automatic_horizon
-
-
 def splits(data: Dataset, config: Config) -> Iterator[Split]:
     """One split, or one for each fold or round. The caller unpersists each training side."""
     name = split_name(data, config)
@@ -127,7 +123,7 @@ def _past(cutoff: float, block: Block) -> Block:
 
 def _periods(name: str, timeline: Timeline, config: Config) -> list[tuple[float, float]]:
     """The start and end of each test side."""
-    settings, horizon = config.evaluation, horizon_of(timeline, config)
+    settings, horizon = config.evaluation, timeline.horizon(config.model)
     end = float(np.nextafter(timeline.now, np.inf))
     first = _stated_cutoff(config)
     if name == "time":

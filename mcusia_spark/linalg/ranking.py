@@ -10,13 +10,15 @@ from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,
     binarise,
+    entry_cells,
     entry_rows,
     from_rows,
+    keep_entries,
     row_chunks,
     row_lengths,
     select_columns,
 )
-from mcusia_spark.linalg.topk import ranked_columns
+from mcusia_spark.linalg.topk import ranked_columns, ranks_in_rows
 
 EMPTY = -1
 """The item in a place that is not filled."""
@@ -32,6 +34,7 @@ class Origin(IntEnum):
     USER_MEAN = 4
     ITEM_MEAN = 5
     GLOBAL_MEAN = 6
+    TRENDING = 7
 
 
 @dataclass(frozen=True)
@@ -128,6 +131,20 @@ class Eligible:
         blocked = select_columns(self.blocked, items)
         for rows in row_chunks(len(ranked.items) if len(items) else 0, max(len(items), width)):
             ranked.put(rows, Ranked.of(items, rule_out(score(rows), blocked[rows]), n, origin))
+        return ranked
+
+    def best_entries(self, scores: Sparse, n: int) -> Ranked:
+        """Each user's n best of the items that have an entry in their row of `scores`."""
+        is_open = self.allowed[scores.indices] & ~np.isin(
+            entry_cells(scores), entry_cells(self.blocked)
+        )
+        scores = keep_entries(scores, is_open)
+        places = ranks_in_rows(scores, scores.data)
+        kept = places < n
+        at = (entry_rows(scores)[kept], places[kept])
+        ranked = Ranked.empty(scores.shape[0], n)
+        ranked.items[at] = scores.indices[kept]
+        ranked.scores[at] = scores.data[kept]
         return ranked
 
     def best_for_all(self, scores: Array, n: int, origin: Origin) -> Ranked:

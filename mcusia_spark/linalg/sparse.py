@@ -43,6 +43,11 @@ def entry_rows(matrix: Sparse) -> Array:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), row_lengths(matrix))
 
 
+def entry_cells(matrix: Sparse) -> Array:
+    """Each entry's row and column as one integer."""
+    return entry_rows(matrix).astype(np.int64) << 32 | matrix.indices
+
+
 def column_counts(matrix: Sparse) -> Array:
     return np.bincount(matrix.indices, minlength=matrix.shape[1])
 

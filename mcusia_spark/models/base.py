@@ -82,6 +82,19 @@ class Scorer(ABC):
     def predict(self, users: Users, rows: Array, items: Array) -> Array:
         """A rating for each pair of a user's row and an item; NaN where it has none."""
 
+    def rank_history(self, users: Users, eligible: Eligible, n: int) -> Ranked:
+        """Like `rank`, but of each user's own items alone. By default, by rating or strength."""
+        return eligible.best_entries(users.ratings, n)
+
+    @property
+    def trend(self) -> Array | None:
+        """Each item's recent popularity, if the model knows time. The fallbacks then use it."""
+        return None
+
+    def timely_reasons(self, user: Users, items: Array) -> list[str | None]:
+        """For each of one user's listed items, what time says for it, such as a habit."""
+        return [None] * len(items)
+
     def attribution(self, user: Users, items: Array) -> Array:
         """`items` × one user's rated items: how much each rating adds to each item's score."""
         return np.zeros((len(items), user.ratings.nnz))
@@ -93,6 +106,11 @@ class Scorer(ABC):
 
 class Model(ABC):
     """A dataclass of arrays, none larger than items × rank. artifacts/models.py saves them."""
+
+    @property
+    def follows_time(self) -> bool:
+        """Whether it can be `refreshed`."""
+        return False
 
     @classmethod
     @abstractmethod
@@ -106,6 +124,13 @@ class Model(ABC):
     @classmethod  # noqa: B027
     def check(cls, data: Dataset, config: Config, described: bool) -> None:
         """Refuse data that it cannot work on. `described`: whether users have attributes."""
+
+    def refreshed(self, context: Context, data: Dataset) -> Self:
+        """The model with its trends taken from fresh events. Called only if it `follows_time`.
+
+        The catalogue of `context` ends with the items that are new since the fit.
+        """
+        return self
 
     def for_predictions(self, context: Context, training: Dataset) -> Self:
         """The model with whatever only predictions need."""

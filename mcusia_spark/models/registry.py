@@ -3,7 +3,9 @@
 from mcusia_spark.models.base import Model
 from mcusia_spark.models.baselines.als import Als
 from mcusia_spark.models.baselines.bias import Bias
+from mcusia_spark.models.baselines.history import History
 from mcusia_spark.models.baselines.popular import Popular
+from mcusia_spark.models.baselines.trending import Trending
 from mcusia_spark.models.mcusia.model import Mcusia
 from mcusia_spark.models.plus.model import McusiaPlus
 from mcusia_spark.models.smcug.knn_baselines import Cbpcc, CfPD, Cos, Ed, Pcc
@@ -14,6 +16,8 @@ MODELS: dict[str, type[Model]] = {
     "mcusia": Mcusia,
     "smcug": Smcug,
     "popular": Popular,
+    "trending": Trending,
+    "history": History,
     "bias": Bias,
     "als": Als,
     "cos": Cos,

@@ -1,4 +1,4 @@
-"""A fitted model with all that it needs to answer, as parcels."""
+"""A fitted model with all that it needs to answer, in Spark's tasks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -22,18 +22,18 @@ from mcusia_spark.errors import InputError
 from mcusia_spark.io import ids
 from mcusia_spark.io.sources import Source
 from mcusia_spark.io.tables import Table
-from mcusia_spark.linalg.ranking import EMPTY
 from mcusia_spark.linalg.sparse import row_chunks
 from mcusia_spark.models.base import Context, Model, Scorer
 from mcusia_spark.models.demographics import Demographics
 from mcusia_spark.models.registry import MODELS
+from mcusia_spark.recommend.explanation import explanations
 from mcusia_spark.recommend.filters import Filters
 from mcusia_spark.recommend.lists import Lister
 from mcusia_spark.recommend.outputs import Lists, OutputSchemas, source_names
 from mcusia_spark.recommend.predictions import predict
-from mcusia_spark.recommend.reasons import reasons
 
-_EVIDENCE_IN_AN_EXPLANATION = 5
+# However short its list, a user takes about this many numbers while they are scored.
+_CELLS_OF_A_USER = 64
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,18 @@ class Fitted:
         return replace(self, model=self.model.for_predictions(self.context, self.training))
 
     def refreshed(self, data: Dataset) -> "Fitted":
-        """The model as it answers for `data`, which `current` gave."""
-        return self
+        """The model as it answers for `data`, which `current` gave.
+
+        A model that follows time takes its trends from there, and the new items into its index.
+        """
+        if data is self.training or not self.model.follows_time:
+            return self
+        catalogue = self.context.catalogue.extended(data.catalogue)
+        schema = self.training.schema
+        item_type = ids.widest_type([schema.item_type, ids.narrowest_type(catalogue.ids)])
+        training = replace(self.training, schema=replace(schema, item_type=item_type))
+        context = replace(self.context, catalogue=catalogue.in_type(item_type))
+        return Fitted(self.model.refreshed(context, data), context, training)
 
     def current(
         self, ratings: Source | None, users: Source | None
@@ -108,11 +118,15 @@ class Fitted:
         return self.model.scorers(self.context, self.training, users)
 
     def lists(self, data: Dataset, filters: Filters, settings: ListSettings) -> Partitioned[Lists]:
-        context, lister = self.context, self._lister(filters, settings)
+        context = self.context
+        everything = np.ones(len(context.catalogue), bool)
+        lister = Lister(
+            context, settings, everything if filters.allowed is None else filters.allowed
+        )
 
         def listed(pair: tuple[Scorer, Users]) -> Iterator[Lists]:
             scorer, users = pair
-            for rows in row_chunks(len(users), max(lister.length, 64)):
+            for rows in row_chunks(len(users), max(lister.length, _CELLS_OF_A_USER)):
                 some = users if rows == slice(0, len(users)) else users.take(rows)
                 yield Lists(context, scorer, some, lister.lists(scorer, some))
 
@@ -137,42 +151,10 @@ class Fitted:
 
     def explain(self, data: Dataset, user_id: str, item_id: str) -> dict[str, Any]:
         """The score that a list would give this item, and what contributes most to it."""
-        context, catalogue = self.context, self.context.catalogue
-        (item,) = catalogue.find(pa.array([item_id]))
+        context = self.context
+        (item,) = context.catalogue.find(pa.array([item_id]))
         if item < 0:
             raise InputError(f"item {item_id!r} is not in the catalogue")
-        alone = Filters(allowed=np.arange(len(catalogue)) == item)
-        lister = self._lister(alone, ListSettings(top_n=1, allow_rated=True))
-
-        def explained(pair: tuple[Scorer, Users]) -> Iterator[dict[str, Any]]:
-            scorer, user = pair
-            if not len(user) or (ranked := lister.lists(scorer, user)).items[0, 0] == EMPTY:
-                return
-            (reason,) = reasons(context, scorer, user, ranked, _EVIDENCE_IN_AN_EXPLANATION)
-            given = dict(zip(user.ratings.indices, user.ratings.data.tolist(), strict=True))
-            yield {
-                c.USER: user_id,
-                c.ITEM: item_id,
-                c.TITLE: catalogue.label(item),
-                c.SCORE: float(ranked.scores[0, 0]),
-                c.SOURCE: source_names(context, ranked.origins[0])[0].as_py(),
-                c.REASON: reason.text(context),
-                "user_ratings": len(given),
-                "rated_items": [
-                    {c.ITEM: catalogue.ids[rated].as_py(), c.TITLE: catalogue.label(rated)}
-                    | {c.RATING: given[rated], "contribution": part}
-                    for rated, part in reason.rated
-                ],
-                "attributes": [
-                    {c.ATTRIBUTE: catalogue.attribute_names[attribute], "contribution": part}
-                    for attribute, part in reason.attributes
-                ],
-            }
-
         whom = Partitioned.of(data.blocks.spark, [pa.table({c.USER: [user_id]})], 1)
-        return self.scorers(data, whom).flat_map(explained).collect()[0]
-
-    def _lister(self, filters: Filters, settings: ListSettings) -> Lister:
-        everything = np.ones(len(self.context.catalogue), bool)
-        allowed = everything if filters.allowed is None else filters.allowed
-        return Lister(self.context, settings, allowed)
+        found = self.scorers(data, whom).flat_map(lambda pair: explanations(context, item, *pair))
+        return found.collect()[0]

@@ -1,21 +1,19 @@
 """Whole lists from any scorer: filters first, then the model, then the fallbacks, then the cut."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from mcusia_spark.config import ListSettings
-from mcusia_spark.data.blocks import Users
 from mcusia_spark.data.requests import EXCLUDED, excluded_items
-from mcusia_spark.kernels.attributes import item_weights
-from mcusia_spark.linalg.batching import equal_runs
-from mcusia_spark.linalg.ranking import EMPTY, Eligible, Origin, Ranked, within_cap
+from mcusia_spark.data.users import Users
+from mcusia_spark.linalg.ranking import EMPTY, Eligible, Ranked, within_cap
 from mcusia_spark.linalg.sparse import Array, row_chunks
 from mcusia_spark.models.base import Context, Scorer
 from mcusia_spark.recommend.eligibility import blocked_by_history
+from mcusia_spark.recommend.fallbacks import Fallbacks
 
-Ranker = Callable[[Users, Eligible, int], Ranked]
+# Under a cap, each search for a list that is still short goes this many times deeper.
 _DEEPER = 8
 
 
@@ -24,6 +22,7 @@ class Lister:
     context: Context
     settings: ListSettings
     allowed: Array
+    """For each item, whether any list may hold it."""
 
     @property
     def length(self) -> int:
@@ -47,37 +46,37 @@ class Lister:
     def _eligible(self, users: Users) -> Eligible:
         blocked = blocked_by_history(users, self.settings)
         if EXCLUDED in users.table.column_names:
-            blocked += excluded_items(users, self.context.catalogue)
+            blocked = blocked + excluded_items(users, self.context.catalogue)
         return Eligible(self.allowed, blocked)
 
     def _capped(
         self, scorer: Scorer, users: Users, eligible: Eligible, n: int, start: Ranked
     ) -> Ranked:
         """Lists that begin with `start`. Under a cap, look deeper until they are full."""
-        cap, attributes = self.settings.max_per_attribute, self.context.catalogue.attributes
+        cap = self.settings.max_per_attribute
         if cap is None or cap >= n:
             return start.beside(self._filled(scorer, users, eligible, n)).first(n)
-        ranked, short, depth = Ranked.empty(len(users), n), np.arange(len(users)), n
+        attributes = self.context.catalogue.attributes
+        ranked = Ranked.empty(len(users), n)
+        short = np.arange(len(users))
+        depth = n
         while len(short):
-            depth, again = min(_DEEPER * depth, len(self.allowed) + 1), []
+            depth = min(_DEEPER * depth, len(self.allowed) + 1)
+            still_short = []
             for rows in (short[chunk] for chunk in row_chunks(len(short), depth)):
                 deep = self._filled(scorer, users.take(rows), eligible.take(rows), depth)
-                more = deep.items[:, -1] != EMPTY
+                has_more = deep.items[:, -1] != EMPTY
                 deep = start.take(rows).beside(deep)
                 ranked.put(rows, deep.first(n, within_cap(deep.items, attributes, cap, n)))
-                again.append(rows[more & (ranked.items[rows, -1] == EMPTY)])
-            short = np.concatenate(again)
+                still_short.append(rows[has_more & (ranked.items[rows, -1] == EMPTY)])
+            short = np.concatenate(still_short)
         return ranked
 
     def _filled(self, scorer: Scorer, users: Users, eligible: Eligible, n: int) -> Ranked:
-        ranked = Ranked.empty(len(users), n)
-        rated = np.flatnonzero(users.counts)
-        if len(rated) == len(users):
-            ranked = scorer.rank(users, eligible, n)
-        elif len(rated):
-            ranked.put(rated, scorer.rank(users.take(rated), eligible.take(rated), n))
-        fallbacks: list[Ranker] = [self._by_group, self._by_popularity, self._by_attributes]
-        for fallback in fallbacks:
+        ranked = self._by_model(scorer, users, eligible, n)
+        if self.settings.only_rated:
+            return ranked
+        for fallback in Fallbacks(self.context, scorer.trend).in_order():
             short = np.flatnonzero(ranked.items[:, -1] == EMPTY)
             if len(short):
                 so_far = ranked.take(short)
@@ -85,25 +84,12 @@ class Lister:
                 ranked.put(short, so_far.beside(more).first(n))
         return ranked
 
-    def _by_group(self, users: Users, eligible: Eligible, n: int) -> Ranked:
-        """For users without ratings: what people like them like."""
-        ranked, demographics = Ranked.empty(len(users), n), self.context.demographics
-        if demographics:
-            groups = np.where(users.counts, demographics.undescribed, demographics.assign(users))
-            for group, rows in equal_runs(groups):
-                if group != demographics.undescribed:
-                    favourites = demographics.favourites[group]
-                    ranked.put(rows, eligible.take(rows).best_for_all(favourites, n, Origin.GROUP))
+    def _by_model(self, scorer: Scorer, users: Users, eligible: Eligible, n: int) -> Ranked:
+        rank = scorer.rank_history if self.settings.only_rated else scorer.rank
+        raters = np.flatnonzero(users.counts)
+        if len(raters) == len(users):
+            return rank(users, eligible, n)
+        ranked = Ranked.empty(len(users), n)
+        if len(raters):
+            ranked.put(raters, rank(users.take(raters), eligible.take(raters), n))
         return ranked
-
-    def _by_popularity(self, users: Users, eligible: Eligible, n: int) -> Ranked:
-        return eligible.best_for_all(self.context.catalogue.popularity, n, Origin.POPULAR)
-
-    def _by_attributes(self, users: Users, eligible: Eligible, n: int) -> Ranked:
-        """Items that nobody has rated, by Eq. 10."""
-        catalogue, weights = self.context.catalogue, self.context.attribute_weights(users)
-        cold = np.flatnonzero(eligible.allowed & (catalogue.counts == 0))
-        clusters = catalogue.attributes[cold].T.tocsr()
-        return eligible.best(
-            cold, lambda rows: item_weights(weights[rows], clusters), n, Origin.ATTRIBUTES
-        )

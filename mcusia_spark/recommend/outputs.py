@@ -16,6 +16,7 @@ from mcusia_spark.recommend.reasons import reasons
 
 _FALLBACK_NAMES = {
     Origin.GROUP: "demographic-group",
+    Origin.TRENDING: "trending",
     Origin.POPULAR: "popular",
     Origin.ATTRIBUTES: "item-attributes",
     Origin.USER_MEAN: "user-mean",
@@ -56,9 +57,6 @@ class OutputSchemas:
     @property
     def _pair(self) -> dict[str, pa.DataType]:
         return {c.USER: ids.TYPES[self.user_type], c.ITEM: ids.TYPES[self.item_type]}
-
-
-AS_TEXT = OutputSchemas("string", "string")
 
 
 @dataclass(frozen=True)

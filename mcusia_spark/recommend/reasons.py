@@ -18,6 +18,7 @@ Contributions = list[tuple[int, float]]
 _WITHOUT_EVIDENCE = {
     Origin.MODEL: "well received by users in general",
     Origin.GROUP: "popular with similar people",
+    Origin.TRENDING: "popular lately",
     Origin.POPULAR: "popular",
     Origin.ATTRIBUTES: "not yet rated by anyone",
 }
@@ -30,9 +31,12 @@ class Reason:
     """The user's items that add most to the score."""
     attributes: Contributions
     """The item's attributes that weigh most with the user, and their terms of Eq. 10."""
+    timely: str | None
+    """What time says for the item, such as a habit or a trend."""
 
     def text(self, context: Context) -> str:
-        catalogue, parts = context.catalogue, []
+        catalogue = context.catalogue
+        parts = [self.timely] if self.timely else []
         if self.rated:
             parts.append("because of " + "; ".join(catalogue.label(item) for item, _ in self.rated))
         if self.attributes:
@@ -51,12 +55,15 @@ def reasons(
     for row, filled in enumerate(ranked.items != EMPTY):
         items, origins = ranked.items[row, filled], ranked.origins[row, filled]
         unnamed = [] if returned is None else _entries(returned, row)[0]
-        rated = _rated_items(scorer, users.one(row), items, origins == Origin.MODEL, unnamed, most)
+        user, scored = users.one(row), origins == Origin.MODEL
+        rated = _rated_items(scorer, user, items, scored, unnamed, most)
+        timely = iter(scorer.timely_reasons(user, items[scored]) if scored.any() else [])
         weights = dict(zip(*_entries(shares, row), strict=True))
         for item, origin, own in zip(items.tolist(), origins.tolist(), rated, strict=True):
             held = _entries(context.catalogue.attributes, item)[0] if origin in weighed else []
             terms = sorted(((name, weights.get(name, 0)) for name in held), key=lambda t: -t[1])
-            yield Reason(Origin(origin), own, _positive(terms[:most]))
+            when = next(timely) if origin == Origin.MODEL else None
+            yield Reason(Origin(origin), own, _positive(terms[:most]), when)
 
 
 def _rated_items(

@@ -1,47 +1,29 @@
-"""Eq. 3 as a DataFrame join on co-rated items."""
+"""Similar users, whatever the model."""
 
-from pyspark.sql import Column, DataFrame, Window
-from pyspark.sql import functions as F
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
 
-from mcusia_spark import limits
-from mcusia_spark.columns import CO_RATED, ITEM, RANK, RATING, SIMILAR_USER, SIMILARITY, USER
-from mcusia_spark.errors import InputError
-from mcusia_spark.kernels.similarity import LEVEL
-
-_MINE, _THEIRS = "mine", "theirs"
-
-
-def pearson_by_join(ratings: DataFrame, for_users: DataFrame | None = None) -> DataFrame:
-    """A row for each two users with an item in common."""
-    mean = F.avg(RATING).over(Window.partitionBy(USER))
-    deviation = F.col(RATING) - mean
-    centred = F.when(F.abs(deviation) > LEVEL * F.abs(mean), deviation).otherwise(0.0)
-    everyone = ratings.select(USER, ITEM, centred.alias(_MINE))
-    mine = everyone if for_users is None else everyone.join(for_users, USER, "left_semi")
-    theirs = everyone.toDF(SIMILAR_USER, ITEM, _THEIRS)
-
-    def total(left: str, right: str) -> Column:
-        return F.sum(F.col(left) * F.col(right))
-
-    norms = F.sqrt(total(_MINE, _MINE) * total(_THEIRS, _THEIRS))
-    similarity = F.when(norms > 0, total(_MINE, _THEIRS) / norms).otherwise(0.0)
-    pairs = mine.join(theirs, ITEM, "inner").where(F.col(USER) != F.col(SIMILAR_USER))
-    return pairs.groupBy(USER, SIMILAR_USER).agg(
-        similarity.alias(SIMILARITY), F.count("*").alias(CO_RATED)
-    )
+from mcusia_spark.columns import USER
+from mcusia_spark.config import Config
+from mcusia_spark.data.blocks import Block
+from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.data.requests import with_requests
+from mcusia_spark.io.sources import Source
+from mcusia_spark.models.mcusia.pearson_join import most_similar, pearson_by_join, refuse_huge_join
+from mcusia_spark.recommend.filters import read_filters
+from mcusia_spark.recommend.outputs import OutputSchemas
 
 
-def most_similar(similarities: DataFrame, n: int) -> DataFrame:
-    """Each user's n most similar. Ties go to more items in common, then to the lower id."""
-    order = (F.round(SIMILARITY, 9).desc(), F.col(CO_RATED).desc(), F.col(SIMILAR_USER))
-    rank = F.row_number().over(Window.partitionBy(USER).orderBy(*order))
-    ranked = similarities.select(USER, SIMILAR_USER, rank.alias(RANK), SIMILARITY, CO_RATED)
-    return ranked.where(F.col(RANK) <= n)
-
-
-def refuse_huge_join(pairs: float) -> None:
-    if pairs > limits.JOINED_PAIRS:
-        raise InputError(
-            f"comparing these users would join {pairs:,.0f} pairs of ratings; the limit is "
-            f"{limits.JOINED_PAIRS:,}. Name the users that you need with --for-users"
-        )
+def users_like(data: Dataset, for_users: Source | None, config: Config) -> DataFrame:
+    counts, chosen = data.catalogue.counts.astype(float), None
+    schema = OutputSchemas(data.schema.user_type, data.schema.item_type).ratings()
+    pairs = counts @ counts
+    if whom := read_filters(data, data.catalogue, config.input, for_users).whom:
+        named = with_requests(data, data.catalogue, whom, {})
+        pairs = named.map(lambda users: counts[users.ratings.indices].sum()).reduce(np.add)
+        raters = named.map(lambda users: users.table.select([USER]).filter(users.counts > 0))
+        chosen = raters.to_frame(pa.schema([schema.field(USER)]))
+    refuse_huge_join(pairs)
+    ratings = data.blocks.map(Block.rows).to_frame(schema)
+    return most_similar(pearson_by_join(ratings, chosen), config.lists.top_n)

@@ -21,7 +21,7 @@ def test_a_models_figure_is_that_of_its_published_lists(mcusia, tmp_path, repeat
     cutoff = int(log.timestamp.max()) - 7 * DAY
     sides = {"all": log, "past": log[log.timestamp < cutoff], "next": log[log.timestamp >= cutoff]}
     for name, rows in sides.items():
-        rows.to_parquet(tmp_path / name)
+        rows.to_parquet(tmp_path / name, index=False)
     settings = ["--set", "model.horizon=8d", *repeats]
     run = mcusia("run", "--ratings", tmp_path / "past", *settings, "--output", tmp_path / "out").out
     given = ["--ratings", tmp_path / "past", "--test", tmp_path / "next"]

@@ -42,6 +42,10 @@ def lists(model):
     return as_pandas(model.recommend(reasons=True)).sort_values(["user_id", "rank"])
 
 
+def source_of_new_items(name):
+    return "trending" if name == "history" else name
+
+
 def test_everyone_gets_a_full_list_of_unrated_items(lists, demo, config):
     assert lists.groupby("user_id")["rank"].agg(list).tolist() == [list(range(1, 11))] * 120
     assert lists.merge(demo.ratings).empty
@@ -50,8 +54,8 @@ def test_everyone_gets_a_full_list_of_unrated_items(lists, demo, config):
     assert not (lists.groupby("user_id").score.diff() > 0).any()
     assert lists.reason.str.len().min() > 0
     name = config["model"]["name"]
-    assert (lists.source == name).mean() > 0.9
-    cold = "popular" if name == "popular" else "demographic-group"
+    assert (lists.source == source_of_new_items(name)).mean() > 0.9
+    cold = name if name in ("popular", "trending") else "demographic-group"
     assert set(lists.source[lists.user_id == COLD_USER]) == {cold}
 
 
@@ -97,8 +101,8 @@ def test_lists_follow_current_ratings_without_a_refit(model, lists, demo):
     assert before[0] not in lists_of(found)[1]
     assert len(lists_of(found)[STRANGER]) == 10
     assert found.query(f"user_id == {STRANGER}").merge(newcomer).empty
-    assert (
-        found.query(f"user_id == {STRANGER} and rank == 1").source.item() == model.config.model.name
+    assert found.query(f"user_id == {STRANGER} and rank == 1").source.item() == source_of_new_items(
+        model.config.model.name
     )
 
 

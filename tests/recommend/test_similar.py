@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from mcusia_spark import InputError, fit, limits
 from mcusia_spark.kernels.similarity import Others, pearson
-from mcusia_spark.recommend.similar_users import pearson_by_join
+from mcusia_spark.models.mcusia.pearson_join import pearson_by_join
 from tests.helpers import matrix, ratings
 
 POPULAR = {"model.name": "popular"}
