@@ -14,8 +14,10 @@ from dataclasses import dataclass
 from mcusia_spark.linalg.sparse import Array
 
 # The shares of future ratings that are taken to belong to new releases and to new customers.
-_NEW_ITEM_SHARE = 0.035
-_NEW_USER_SHARE = 0.005
+_NEW_ITEM_SHARE = 0.005
+_NEW_USER_SHARE = 0.003
+# The first grows by this much of the share of the catalogue that is unrated.
+_NEW_SHARE_OF_UNRATED = 0.15
 # Attributes' effects are learned mostly from rare items, and about half holds for a new release.
 _LEAST_ATTRIBUTE_WEIGHT = 0.5
 # For a new customer, the factorisation's answer counts as this many ratings of the item.
@@ -34,13 +36,13 @@ class ColdStart:
     light_user_chance: float
 
     @staticmethod
-    def of(
-        item_coefficients: Array, single_item_share: float, single_user_share: float
-    ) -> "ColdStart":
-        """The shares are of all ratings: those that are their item's or their user's only one."""
+    def of(item_coefficients: Array, item_counts: Array, single_user_share: float) -> "ColdStart":
+        """`single_user_share` is the share of all ratings that are their user's only one."""
+        single_item_share = float((item_counts == 1).sum() / item_counts.sum())
+        new_item_share = _NEW_ITEM_SHARE + _NEW_SHARE_OF_UNRATED * float((item_counts == 0).mean())
         return ColdStart(
             item_coefficients,
-            rare_item_chance=single_item_share / (single_item_share + _NEW_ITEM_SHARE),
+            rare_item_chance=single_item_share / (single_item_share + new_item_share),
             light_user_chance=single_user_share / (single_user_share + _NEW_USER_SHARE),
         )
 

@@ -27,7 +27,7 @@ _TAIL_ITEMS_PER_USER = 500
 _ITEMS_PER_CHUNK = 512
 # A term of a sparse product costs about as much as this many cells of a dense one.
 _CELLS_PER_TERM = 12
-# Selection is slow among many equal scores, and most are 0. So tiny a slope parts only those.
+# Selection is slow among equal scores, and most are 0. An offset this small parts only those.
 _TIE_BREAK = 1e-20
 
 

@@ -51,8 +51,7 @@ def fit_rating_model(data: Dataset, rank: int, seed: int) -> RatingModel:
         item_prior = next_prior
         model, next_prior = _iterate(data, model, item_prior, seed)
         log.debug("rating model, iteration %d: noise variance %.4f", iteration, model.noise)
-    single_item_share = float(np.count_nonzero(counts == 1) / counts.sum())
-    cold_start = ColdStart.of(item_prior.coefficients, single_item_share, single_user_share)
+    cold_start = ColdStart.of(item_prior.coefficients, counts, single_user_share)
     return replace(model, cold_start=cold_start)
 
 
