@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from mcusia_spark.config.section import Listed, Names, Section
 
@@ -19,6 +19,11 @@ def _known_encoding(name: str) -> str:
     return name
 
 
+def _as_sql(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+Condition = Annotated[str, Field(min_length=1), BeforeValidator(_as_sql)]
 Encoding = Annotated[str, AfterValidator(_known_encoding)]
 
 
@@ -29,7 +34,7 @@ class TableSettings(Section):
     """The table's file inside the `--data` folder."""
     format: str | None = None
     """`csv`, `parquet`, `json`, `orc`, `table` or any Spark source. Unset: from the file."""
-    options: dict[str, str | int | bool] = {}
+    options: dict[str, str | int | bool] = Field(default={}, repr=False)
     """Options for Spark's reader, such as a JDBC `user`. Never saved or published."""
     encoding: Encoding | None = None
     """This table's text encoding, where it differs from `input.encoding`."""
@@ -40,8 +45,8 @@ class TableSettings(Section):
     names: Names | None = None
     """The column names, in order, of a file that has no header."""
     columns: dict[Role, str] = {}
-    """Which column plays which part, as in `{user_id = "customer"}`. `""` means none does."""
-    where: str | None = Field(default=None, min_length=1)
+    """Which column plays which role, as in `{user_id = "customer"}`. `""` means none does."""
+    where: Condition | None = None
     """A Spark SQL condition on the source's own columns, as in `Quantity > 0`. Unset: all rows."""
     attributes: Names | None = None
     """Items and users: the attribute columns. Unset: the usual ones for items, all for users."""

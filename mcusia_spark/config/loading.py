@@ -1,6 +1,7 @@
 """Layers of settings, merged and validated."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Mapping
 from functools import reduce
@@ -36,12 +37,16 @@ def load_config(*layers: Settings) -> Config:
 def parse_override(text: str) -> Tree:
     """`key=value`, where the value is TOML or, failing that, plain text."""
     key, equals, value = text.partition("=")
-    if not equals:
-        raise InputError(f"--set takes key=value, as in model.clusters=30, not {text!r}")
+    if not equals or ":" in key:
+        # The text is not repeated, since it may be a mistyped password.
+        raise InputError("--set takes key=value, as in model.clusters=30")
     try:
-        return {key.strip(): tomllib.loads(f"value = {value}")["value"]}
+        parsed = tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
-        return {key.strip(): value}
+        parsed = value
+    # A password such as 1_000 or 0x10 is no number.
+    as_typed = ".options." in key and not isinstance(parsed, str)
+    return {key.strip(): value if as_typed else parsed}
 
 
 def _preset(name: str) -> Tree:
@@ -85,7 +90,8 @@ def _merge(under: Tree, over: Tree) -> Tree:
 
 def _describe(error: ErrorDetails) -> str:
     path = [str(part) for part in error["loc"] if part != "[key]"]
-    key = ".".join(path)
+    # What follows a name's first odd character may be a password that lacks its `=`.
+    key = ".".join(re.sub(r"(?s)[^\w-].*", "...", part) for part in path)
     if error["type"] != "extra_forbidden":
         message = error["msg"].removeprefix("Value error, ")
         return message if key == "input" and key in message else f"{key}: {message}"

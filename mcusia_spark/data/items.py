@@ -1,5 +1,8 @@
 """The items table: titles, and attributes however they are written (Alg. 2 of the first paper)."""
 
+import ast
+import json
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +11,18 @@ import pyarrow.compute as pc
 
 from mcusia_spark import limits
 from mcusia_spark.columns import ATTRIBUTE_MARK, ITEM, TITLE
+from mcusia_spark.engine.progress import log
 from mcusia_spark.errors import InputError
 from mcusia_spark.io import ids
-from mcusia_spark.io.labels import labels
+from mcusia_spark.io.labels import labels, nested_values
 from mcusia_spark.io.lookalikes import NO, YES
+from mcusia_spark.io.missing import PADDING
 from mcusia_spark.io.projection import LIST_MARK
-from mcusia_spark.io.specs import plain
+from mcusia_spark.io.specs import plain, untyped
 from mcusia_spark.linalg.sparse import Array, Sparse, binarise, row_lengths
+
+# The step in `Sport > Cycling`, but not the comparison in `age > 12`.
+_NEXT_LEVEL = r"([^\s>])\s*(?:>+|›|»)\s*(\pL|\d+\pL)"
 
 
 @dataclass(frozen=True)
@@ -36,9 +44,11 @@ class Items:
         item_ids = ids.sorted_distinct(rows[ITEM])
         owners = ids.positions(rows[ITEM], item_ids)
         columns = [name for name in rows.column_names if name.startswith(ATTRIBUTE_MARK)]
-        holders, names = [np.zeros(0, np.int32)], [pa.array([], pa.string())]
+        holders = [np.zeros(0, np.int32)]
+        names = [pa.array([], pa.string())]
         for column in columns:
-            name, cells = column.removeprefix(ATTRIBUTE_MARK), ids.combine_chunks(rows[column])
+            name = column.removeprefix(ATTRIBUTE_MARK)
+            cells = ids.combine_chunks(rows[column])
             if ids.flags(pc.match_substring(cells, "\n")).any():
                 raise InputError(f"{label}: {name!r} has a line break. Is a quotation left open?")
             places, values = _explode(name, cells, separator, named=len(columns) > 1)
@@ -53,6 +63,10 @@ class Items:
             raise InputError(
                 f"{label}: item {item_ids[lengths.argmax()]} has {lengths.max():,} attributes; "
                 f"the limit is {limits.ATTRIBUTES_PER_ITEM:,}"
+            )
+        if not len(distinct):
+            log.warning(
+                "%s gave no item attributes. Name their columns in input.items.attributes", label
             )
         titles = pa.nulls(len(item_ids), pa.string())
         if TITLE in rows.column_names:
@@ -82,25 +96,49 @@ def _explode(
     name: str, cells: pa.Array, separator: str | None, named: bool
 ) -> tuple[Array, pa.Array]:
     """One column as pairs of a row and an attribute."""
-    cells = pc.utf8_lower(pc.utf8_trim(cells.fill_null(""), " \t\r\xa0"))
+    cells = _without_objects(pc.utf8_trim(cells.fill_null(""), PADDING))
+    cells = pc.utf8_lower(cells)
+    prefix = untyped(name).lower()
     if ids.flags(pc.is_in(cells, pa.array(YES + NO))).all():
         places = np.flatnonzero(ids.flags(pc.is_in(cells, pa.array(YES))))
-        return places, pa.repeat(name.lower(), len(places))
-    separator = _separator(name, cells) if separator is None else separator
-    bracketed = pc.match_substring_regex(cells, r"^\[.*\]$")
-    unwrapped = pc.replace_substring_regex(cells, r"""^\[+['"]?|['"]?\]+$""", "")
+        return places, pa.repeat(prefix, len(places))
+    mark = _separator(name, cells) if separator is None else separator
+    bracketed = pc.match_substring_regex(cells, r"^\[.*\]$|^\{.*\}$")
+    unwrapped = pc.replace_substring_regex(cells, r"""^[\[{]+['"]?|['"]?[\]}]+$""", "")
     listed = pc.replace_substring_regex(unwrapped, r"""['"]?\]?,\s*\[?['"]?""", LIST_MARK)
-    split = pc.replace_substring(cells, separator, LIST_MARK) if separator else cells
-    parts = pc.split_pattern(pc.if_else(bracketed, listed, split), LIST_MARK)
+    split = pc.replace_substring(cells, mark, LIST_MARK) if mark else cells
+    marked = pc.if_else(bracketed, listed, split)
+    if separator != "":
+        marked = pc.replace_substring_regex(marked, _NEXT_LEVEL, rf"\1{LIST_MARK}\2")
+    parts = pc.split_pattern(marked, LIST_MARK)
     values = labels(parts.flatten())
     real = ids.flags(values.is_valid())
     if named and "genre" not in plain(name):
-        values = pc.binary_join_element_wise(name.lower(), values, ": ")
+        values = pc.binary_join_element_wise(prefix, values, ": ")
     return np.asarray(pc.list_parent_indices(parts))[real], values.filter(real)
 
 
 def _separator(name: str, cells: pa.Array) -> str:
     """A bar always separates. A comma or semicolon does so only in a column that holds lists."""
-    listed = "genre" in plain(name) or plain(name).endswith("s")
-    marks = (LIST_MARK, "|", ";", ",") if listed else (LIST_MARK, "|")
+    marks = [LIST_MARK, "|"]
+    if name.endswith("_seq") and name != untyped(name):
+        marks += [", ", " "]
+    elif "genre" in plain(name) or plain(name).endswith("s"):
+        marks += [";", ","]
     return next((mark for mark in marks if ids.flags(pc.match_substring(cells, mark)).any()), "")
+
+
+def _without_objects(cells: pa.Array) -> pa.Array:
+    """Cells that spell an object, in JSON or Python, become lists of its values."""
+    objects = ids.flags(pc.match_substring_regex(cells, r"""^[\[\s]*\{\s*['"].*['"]\s*:"""))
+    if not objects.any():
+        return cells
+    lists = [LIST_MARK.join([*_values_in(text), ""]) for text in cells.filter(objects).to_pylist()]
+    return pc.replace_with_mask(cells, pa.array(objects), pa.array(lists, pa.string()))
+
+
+def _values_in(text: str) -> list[str]:
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError):
+            return list(nested_values(parse(text)))
+    raise InputError(f"an item attribute starts like a JSON object, but is none: {text[:80]!r}")

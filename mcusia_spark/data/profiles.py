@@ -15,15 +15,27 @@ from mcusia_spark.data.user_records import Records
 from mcusia_spark.errors import InputError
 from mcusia_spark.io import ids
 from mcusia_spark.io.labels import labels
+from mcusia_spark.io.lookalikes import are_flags
 from mcusia_spark.io.numbers import amounts_from_text, thousands_mark
+from mcusia_spark.io.personal import are_personal_values, is_personal_name
 from mcusia_spark.io.specs import plain
 from mcusia_spark.linalg.sparse import Array
 
-_IDENTIFIER = re.compile(
-    r"(^|[\W_])(?i:id|uuid|index)$|[a-z]I[dD]$|(?i:zip|post.*code|phone|e.?mail)"
-)
+_IDENTIFIER = re.compile(r"(^|[\W_])(?i:id|uuid|index)$|[a-z]I[dD]$|(?i:zip|post.*code)")
+_LARGE_BY_NATURE = re.compile(r"(?i:time|date|_at$|_on$|_ts$|since|income|salary|spend|revenue)")
+_DEMOGRAPHIC = re.compile("(?i)gender|sex|occupation|job|country|region|city|language|segment|age")
 _MOST_CATEGORIES = 1_000
+# A column is numeric if this share of its cells are numbers; the others count as missing.
+_NUMERIC_SHARE = 0.7
+# With fewer rows, the share of distinct values says little.
 _ENOUGH_TO_JUDGE = 12
+# Whole numbers of eight digits that mostly differ are phone, card or customer numbers.
+_SMALLEST_LONG_ID = 10**7
+# So many amounts would not all differ, if they lay within this gap of each other on average.
+_ENOUGH_FOR_A_SERIAL = 200
+_SERIAL_GAP = 20
+# A column named as an id, with more values than this, is no small set of codes.
+_MOST_CODES = 50
 
 
 @dataclass(frozen=True)
@@ -33,7 +45,7 @@ class Profiles:
     categories: dict[str, list[str]]
     """The categorical attributes, each with its values."""
     left_out: list[str]
-    """Columns that are ids, free text or empty."""
+    """Columns that are personal, ids, free text or empty."""
     thousands: dict[str, str] = field(default_factory=dict)
     """What groups the digits in each numeric attribute."""
     unreadable: dict[str, int] = field(default_factory=dict)
@@ -41,18 +53,24 @@ class Profiles:
 
     @staticmethod
     def learn(table: pa.Table, names: list[str], settings: TableSettings) -> "Profiles":
-        """Columns that the settings name are trusted not to be ids."""
-        categorical, stated = settings.categorical, bool(settings.attributes)
+        """Columns that the settings name are trusted to be neither personal nor ids."""
         profiles = Profiles({}, {}, [])
         for name in names:
             cells = _cells(table, name).drop_null()
-            numbers = amounts_from_text(cells, mark := thousands_mark(cells))
+            mark = thousands_mark(cells)
+            numbers = amounts_from_text(cells, mark)
             numbers = numbers[np.isfinite(numbers)]
             values = pc.unique(cells).sort().to_pylist()
-            coded = plain(name) in map(plain, categorical)
-            numeric = not coded and len(numbers) >= 0.7 * len(cells)
-            doubtful = not (stated or coded) and _identifies(
-                name, len(cells), values, numbers, numeric
+            coded = plain(name) in map(plain, settings.categorical)
+            numeric = not coded and len(numbers) >= _NUMERIC_SHARE * len(cells)
+            trusted = coded or bool(settings.attributes)
+            doubtful = (
+                bool(values)
+                and not trusted
+                and (
+                    _is_personal(name, values)
+                    or _identifies(name, len(cells), values, numbers if numeric else None)
+                )
             )
             if not values or doubtful or (not numeric and len(values) > _MOST_CATEGORIES):
                 profiles.left_out.append(name)
@@ -96,18 +114,31 @@ def _cells(table: pa.Table, name: str) -> pa.Array:
     return labels(ids.combine_chunks(table[same[0]]))
 
 
-def _identifies(name: str, filled: int, values: list[str], numbers: Array, numeric: bool) -> bool:
+def _is_personal(name: str, values: list[str]) -> bool:
+    """A column of yes and no, such as `has_phone`, names nobody."""
+    return not are_flags(values) and (is_personal_name(name) or are_personal_values(values))
+
+
+def _identifies(name: str, filled: int, values: list[str], numbers: Array | None) -> bool:
     """Whether a column tells users apart instead of grouping them."""
+    all_differ = len(values) == filled
+    named_as_id = bool(_IDENTIFIER.search(name))
+    if numbers is not None and not _LARGE_BY_NATURE.search(name) and 2 * len(values) > filled:
+        whole = (numbers == numbers.round()).all()
+        if whole and np.median(np.abs(numbers)) >= _SMALLEST_LONG_ID:
+            return True
     if filled < _ENOUGH_TO_JUDGE:
-        return len(values) == filled and bool(_IDENTIFIER.search(name) or "name" in plain(name))
-    if _IDENTIFIER.search(name) and 4 * len(values) > filled:
+        free_text = numbers is None and not _DEMOGRAPHIC.search(name) and not are_flags(values)
+        return all_differ and (named_as_id or free_text)
+    if named_as_id and 4 * len(values) > filled:
         return True
-    if not numeric:
+    if numbers is None:
         return 2 * len(values) > filled
-    serial = len(values) == filled and np.ptp(numbers) == filled - 1 and numbers.min() in (0, 1)
-    long_serial = len(values) == filled > 200 and np.ptp(numbers) < 20 * filled
-    whole = bool((numbers == numbers.round()).all())
-    return whole and bool(serial or long_serial or (_IDENTIFIER.search(name) and len(values) > 50))
+    if not (numbers == numbers.round()).all():
+        return False
+    row_number = all_differ and np.ptp(numbers) == filled - 1 and numbers.min() in (0, 1)
+    serial = all_differ and filled > _ENOUGH_FOR_A_SERIAL and np.ptp(numbers) < _SERIAL_GAP * filled
+    return bool(row_number or serial or (named_as_id and len(values) > _MOST_CODES))
 
 
 def _leaves(node: Any, path: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, ...]]]:

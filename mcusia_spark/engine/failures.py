@@ -1,13 +1,14 @@
-"""Turn Spark's long failures into short errors, where the caller can mend the cause."""
+"""Turn Spark's long failures into short errors, and keep secrets out of every message."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from urllib.parse import unquote
 
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 
-from mcusia_spark.errors import InputError
+from mcusia_spark.errors import InputError, McusiaError
 
 _UNREADABLE = re.compile(
     r"\[(?:FAILED_READ_FILE|CANNOT_READ_FILE_FOOTER)[^\]]*\] (.*?)(?: SQLSTATE|$)"
@@ -15,11 +16,27 @@ _UNREADABLE = re.compile(
     r"|(Unexpected end of input stream|Malformed records are detected.*)",
     re.MULTILINE,
 )
+_URL_START = re.compile(r"(?i)\bjdbc:\w+(?::\w+(?=://))?(?:://)?|\b[a-z][a-z0-9+.-]*://")
+_HOST = r"(?:[\w.-]*|\[[0-9a-fA-F:]+\])(?::\d+(?=$|[/?;#]))?"
+# Azure names a container, and no user, before the @.
+_CONTAINER = re.compile(r"(?i)(?:abfs|wasb)s?://[a-z0-9-]+@")
+_PUBLIC_OPTIONS = {"dbtable", "driver", "table", "query", "pathglobfilter"}
+_WORD = re.compile(r"[^\W_]+")
+_LONGEST_CAUSE = 400
 
 
 @contextmanager
-def explained_failures(reading: str | None = None) -> Iterator[None]:
-    """Any failure while `reading` an input is that input's; elsewhere only known ones are."""
+def explained_failures(
+    reading: str | None = None, withheld: Collection[str] = ()
+) -> Iterator[None]:
+    """Any failure while `reading` an input is that input's; elsewhere only known ones are.
+
+    No word of `withheld` is repeated from Spark's or a database driver's message.
+    """
+
+    def shown(text: str) -> str:
+        return _WORD.sub(lambda word: "…" if word[0] in withheld else word[0], first_cause(text))
+
     try:
         yield
     except (PySparkException, Py4JError) as error:
@@ -32,21 +49,59 @@ def explained_failures(reading: str | None = None) -> Iterator[None]:
         if ours := re.search(r"mcusia_spark\.errors\.InputError: (.*)", text):
             raise InputError(ours[1]) from None
         if unreadable := _UNREADABLE.search(text):
-            cause = next(filter(None, unreadable.groups()))[:400]
+            cause = shown(next(filter(None, unreadable.groups())))
             raise InputError(f"{reading or 'an input'} is damaged or cut short: {cause}") from None
         if reading:
-            raise InputError(f"cannot read {reading}: {first_cause(text)}") from None
+            raise InputError(f"cannot read {reading}: {shown(text)}") from None
+        if "SQLException" in text or without_secrets(text) != text:
+            raise McusiaError(f"Spark failed: {shown(text)}") from None
         raise
 
 
 def without_secrets(text: str) -> str:
-    """Hide the passwords and tokens that a URI may hold."""
-    text = re.sub(r"(://[^/:@\s]+:)[^@\s]+@", r"\1***@", text)
-    text = re.sub(r"(jdbc:oracle:\w+:[^/@\s]+/)[^@\s]+@", r"\1***@", text)
-    return re.sub(r"(?i)((?:password|pwd|secret|token|sig|key)=)[^&;\s]+", r"\1***", text)
+    """Of each URL in the text, keep only what is known to be safe: scheme, host, port and path.
+
+    A password may hold any character, so whatever follows an unsafe URL on its line goes too.
+    """
+    return "\n".join(map(_safe_line, text.split("\n")))
+
+
+def secret_words(url: str, options: Mapping[str, object]) -> set[str]:
+    """The words of a source's URL and reader options that are not known to be safe."""
+    public = [without_secrets(url)]
+    private = [url, unquote(url)] if public != [url] else []
+    for key, value in options.items():
+        (public if key.lower() in _PUBLIC_OPTIONS else private).append(str(value))
+    return set(_WORD.findall(" ".join(private))) - set(_WORD.findall(" ".join(public)))
 
 
 def first_cause(text: str) -> str:
     lines = [line.strip(": ") for line in text.splitlines() if line.strip()]
     told = [line for line in lines if not line.startswith("An error occurred while calling")]
-    return without_secrets(re.sub(r" SQLSTATE.*", "", (told or lines)[0]))[:400]
+    first = (told or lines or ["no cause was given"])[0]
+    return without_secrets(re.sub(r" SQLSTATE.*", "", first))[:_LONGEST_CAUSE]
+
+
+def _safe_line(line: str) -> str:
+    start = _CONTAINER.search(line) or _URL_START.search(line)
+    if not start:
+        return line
+    kept = _safe_line(line[: start.start()]) + start[0]
+    rest = line[start.end() :]
+    is_jdbc = start[0].lower().startswith("jdbc:")
+    if is_jdbc and not start[0].endswith("://"):
+        return kept
+
+    before, at, after = rest.rpartition("@")
+    in_path = not is_jdbc and re.fullmatch(rf"{_HOST}/[^:?;#]*", before) and ":" not in before
+    if at and not in_path:
+        # The @ ends a user and password, or stands inside a parameter. Then no part is sure.
+        if re.search(r"[?;=#,]", before):
+            return kept
+        rest = after
+    path = r"(?:/[\w.-]+(?=$|[\s?;:]))?" if is_jdbc else r"(?:/(?:(?!\w+://|jdbc:)[^?;#])*)?"
+    safe = re.match(_HOST + path, rest)
+    address = safe[0] if safe else ""
+    following = rest[len(address) :]
+    goes_on = following[:1].isspace() or (address.endswith(" ") and _URL_START.match(following))
+    return kept + address + (_safe_line(following) if goes_on else "")

@@ -1,20 +1,24 @@
-"""The shape of a delimited file, settled from its first lines."""
+"""The dialect of a delimited file, settled from its first lines."""
 
 import csv
 import io
+import re
 from collections import Counter
 from dataclasses import dataclass
 
-from mcusia_spark.columns import GENRES, ITEM, RANK, RATING, TIME, TITLE, USER
 from mcusia_spark.config import TableSettings
 from mcusia_spark.errors import InputError
 from mcusia_spark.io import specs
+from mcusia_spark.io.headerless import names_by_position
 from mcusia_spark.io.numbers import is_number
 from mcusia_spark.io.specs import TableSpec
 
 Row = list[str]
+Readings = dict[str, list[Row]]
+"""For each delimiter that is tried, the rows that it gives."""
 
 _DELIMITERS = ("::", "\t", ";", ",", "|")
+# A title above the header is a few rows long.
 _HEADER_WITHIN = 50
 
 
@@ -42,32 +46,33 @@ def quotes(delimiter: str) -> bool:
 
 
 def find_dialect(head: str, kind: TableSpec, settings: TableSettings, label: str) -> Dialect:
-    stated = settings.delimiter
-    readings = {mark: _split(head, mark, label) for mark in ([stated] if stated else _DELIMITERS)}
+    readings = _readings(head, kind, settings, label)
     if not any(readings.values()):
         raise InputError(f"{label} is empty")
-    dialect = _with_header(readings, kind, settings)
-    if not dialect and not stated and len(kind.ids) > 1 and _most_regular(readings) is None:
-        readings = {" ": _split(head, " ", label)} | readings
-        dialect = _with_header(readings, kind, settings)
-    if dialect:
+    if dialect := _with_header(readings, kind, settings):
         return dialect
-    delimiter = _most_regular(readings) or stated or ","
+    delimiter = _most_regular(readings) or _one_column_delimiter(readings, kind)
     rows = readings[delimiter]
     if settings.names:
         headed = list(map(specs.plain, rows[0])) == list(map(specs.plain, settings.names))
         return Dialect(delimiter, settings.names, rows[:headed], rows[headed:])
-    if not settings.columns and (names := _names_by_position(rows, kind)):
+    if not settings.columns and (names := names_by_position(_full_rows(rows), kind)):
         return Dialect(delimiter, names, [], rows)
     header = max(range(min(len(rows), _HEADER_WITHIN)), key=lambda at: _filled(rows[at]))
-    return Dialect(delimiter, rows[header], rows[: header + 1], rows[header + 1 :])
+    return _headed(delimiter, rows, header, kind)
 
 
-def _split(head: str, delimiter: str, label: str) -> list[Row]:
+def header_in(line: str, kind: TableSpec, settings: TableSettings) -> Dialect | None:
+    """This line as a header, if it names the columns that the table needs."""
+    return _with_header(_readings(line, kind, settings, line), kind, settings)
+
+
+def split(head: str, delimiter: str, label: str) -> list[Row]:
+    """The rows that are not blank, as trimmed cells."""
     # The csv module splits at one character only.
     mark = delimiter if len(delimiter) == 1 else "\x1f"
     reader = csv.reader(
-        io.StringIO(head.replace(delimiter, mark), newline=""),
+        io.StringIO(head.replace(delimiter, mark).replace("\n\ufeff", "\n"), newline=""),
         delimiter=mark,
         skipinitialspace=mark != " ",
         quoting=csv.QUOTE_MINIMAL if quotes(delimiter) else csv.QUOTE_NONE,
@@ -79,28 +84,85 @@ def _split(head: str, delimiter: str, label: str) -> list[Row]:
     return [row for row in rows if any(row)]
 
 
-def _with_header(
-    readings: dict[str, list[Row]], kind: TableSpec, stated: TableSettings
-) -> Dialect | None:
+def _readings(head: str, kind: TableSpec, settings: TableSettings, label: str) -> Readings:
+    if settings.delimiter:
+        return {settings.delimiter: split(head, settings.delimiter, label)}
+    readings = {mark: split(head, mark, label) for mark in _DELIMITERS}
+    if len(kind.ids) > 1 and _most_regular(readings) is None:
+        readings[" "] = split(head, " ", label)
+    return readings
+
+
+def _with_header(readings: Readings, kind: TableSpec, settings: TableSettings) -> Dialect | None:
     """The reading in which some early row names the columns that this kind of table needs."""
+    stated = dict[str, str](settings.columns.items())
     found = []
     for delimiter, rows in readings.items():
         for at, row in enumerate(rows[:_HEADER_WITHIN]):
-            claims = specs.candidates(kind, row, dict[str, str](stated.columns.items()))
+            claims = specs.candidates(kind, row, stated)
+            if is_number(row[0]) or not all(claims[role] for role in kind.ids):
+                continue
             roles = sum(map(bool, claims.values()))
             below_data = any(_filled(earlier) >= _filled(row) > 1 for earlier in rows[:at])
-            named = all(claims[role] for role in kind.ids) and not is_number(row[0])
-            if named and (roles > 1 or not below_data):
-                found.append(((roles, _filled(row), -at), delimiter, at))
+            # In a list of ids, a word such as `book` may be one of them.
+            maybe_an_id = (
+                _filled(row) == 1
+                and not stated
+                and not specs.surely_names_an_id("".join(row))
+                and (kind.blocks or not all(map(_is_title, rows[:at])))
+            )
+            if not maybe_an_id and (roles > 1 or not below_data):
+                found.append(((roles, _filled(row), len(row), -at), delimiter, at))
     if not found:
         return None
-    _, delimiter, at = max(found, key=lambda option: option[0])
-    rows = readings[delimiter]
-    names = rows[at][: max(at for at, name in enumerate(rows[at]) if name) + 1]
-    return Dialect(delimiter, names, rows[: at + 1], rows[at + 1 :])
+    best = max(merit for merit, _, _ in found)
+    tied = {delimiter: at for merit, delimiter, at in found if merit == best}
+    delimiter = _one_column_delimiter({mark: readings[mark] for mark in tied}, kind)
+    return _headed(delimiter, readings[delimiter], tied[delimiter], kind)
 
 
-def _most_regular(readings: dict[str, list[Row]]) -> str | None:
+def _headed(delimiter: str, rows: list[Row], header_at: int, kind: TableSpec) -> Dialect:
+    """Rows above the header are a title, unless they look like the data, as in a sorted file."""
+    header = rows[header_at]
+    below = rows[header_at + 1 :]
+    width = max(at for at, name in enumerate(header) if name) + 1
+    # A header that ends in a delimiter has a last column without a name, or none.
+    if _usual_width(below) == len(header) and any(any(row[width:]) for row in below):
+        width = len(header)
+    shapes = set(map(_shape, below))
+
+    def is_data(row: Row) -> bool:
+        if kind.blocks:
+            return len(row) >= width and _filled(row) >= len(kind.ids) and row[0] != "sep="
+        return _shape(row) in shapes and not _is_title(row) if width > 1 else not _is_title(row)
+
+    title = [row for row in rows[:header_at] if not is_data(row)]
+    data = [row for row in rows[:header_at] if is_data(row)]
+    return Dialect(delimiter, header[:width], [*title, header], data + below)
+
+
+def _is_title(row: Row) -> bool:
+    """Whether a row above the header starts with prose, or with a spreadsheet's `sep=`."""
+    return bool(re.search(r"\w\W*\s+\W*\w|^sep=|^#|:$", row[0]))
+
+
+def _shape(row: Row) -> tuple[tuple[bool, bool], ...]:
+    return tuple((bool(cell), is_number(cell)) for cell in row)
+
+
+def _one_column_delimiter(readings: Readings, kind: TableSpec) -> str:
+    """Where no delimiter splits the header or most rows: a comma, which allows quoting.
+
+    In an exclusion file it is one that splits some row, so that `A;recalled` is a bad row and
+    not an id that blocks nothing.
+    """
+    usual = [mark for mark in ",;\t" if mark in readings] or list(readings)
+    if kind.blocks:
+        return max(usual, key=lambda mark: sum(map(len, readings[mark])))
+    return usual[0]
+
+
+def _most_regular(readings: Readings) -> str | None:
     """The delimiter that splits the most rows into the same number of cells."""
 
     def regularity(delimiter: str) -> tuple[float, int]:
@@ -112,60 +174,9 @@ def _most_regular(readings: dict[str, list[Row]]) -> str | None:
     return max(splitting, key=regularity, default=None)
 
 
-def _names_by_position(rows: list[Row], kind: TableSpec) -> Row | None:
-    """The documented column order, if the first row is data and the cells bear that order out."""
-    full = [row for row in rows if len(row) == _usual_width(rows)]
-    columns = [list(cells) for cells in zip(*full, strict=True)]
-    while len(columns) > 1 and not any(columns[-1]):
-        columns.pop()
-    rest = columns[len(kind.ids) :]
-    if len(columns) < len(kind.ids):
-        return None
-    if not _starts_with_data(columns):
-        return None
-    if kind is specs.USERS:
-        return [USER] + [f"column {number}" for number in range(2, len(columns) + 1)]
-    if not rest:
-        return list(kind.ids)
-    if kind is specs.ITEMS:
-        if len(rest) > 2 or any(_mostly_numbers(cells) for cells in rest):
-            return None
-        listed = any("|" in cell for cell in rest[0]) or 2 * len(set(rest[0])) <= len(full)
-        if len(rest) == 1:
-            return [ITEM, GENRES] if listed else None
-        return None if listed else [ITEM, TITLE, GENRES]
-    if len(kind.ids) == 1 or len(rest) > 2 or not _could_be_ratings(rest[0]):
-        return None
-    if kind is specs.LISTS:
-        return [USER, ITEM, RANK] if len(rest) == 1 and {"1", "2"} <= set(rest[0]) else None
-    if len(rest) == 2 and _could_be_ratings(rest[1]) and len(set(rest[1])) * 5 < len(full):
-        return [USER, ITEM, RATING, TIME] if len(set(rest[1])) == 1 else None
-    return [USER, ITEM, RATING, TIME][: len(columns)]
-
-
-def _starts_with_data(columns: list[Row]) -> bool:
-    """A header shows as words above numbers, or as cells that nothing below resembles."""
-
-    def has_digit(cell: str) -> bool:
-        return any(map(str.isdigit, cell))
-
-    if any(
-        not is_number(cells[0]) and cells[0] and _mostly_numbers(cells[1:]) for cells in columns
-    ):
-        return False
-    if len(columns) == 1:
-        first, *others = columns[0]
-        return has_digit(first) or not others or not all(map(has_digit, others))
-    return any(has_digit(cells[0]) or cells[0] in cells[1:] for cells in columns)
-
-
-def _could_be_ratings(cells: Row) -> bool:
-    sizes = [abs(float(cell.replace(",", "."))) for cell in cells if is_number(cell)]
-    return _mostly_numbers(cells) and 2 * sum(size <= 100 for size in sizes) > len(sizes)
-
-
-def _mostly_numbers(cells: Row) -> bool:
-    return 2 * sum(map(is_number, cells)) > _filled(cells)
+def _full_rows(rows: list[Row]) -> list[Row]:
+    width = _usual_width(rows)
+    return [row for row in rows if len(row) == width]
 
 
 def _usual_width(rows: list[Row]) -> int:

@@ -23,13 +23,16 @@ from mcusia_spark.engine.progress import log
 from mcusia_spark.errors import InputError
 from mcusia_spark.io import lookalikes, specs
 from mcusia_spark.io.events import EventWeights
-from mcusia_spark.io.sources import Opened
+from mcusia_spark.io.opened import Opened
+from mcusia_spark.io.restrictions import ignored_restriction
 from mcusia_spark.io.specs import EVENT_ROLES, TableSpec, plain
 from mcusia_spark.io.times import could_be_times
 
 _NESTED = T.ArrayType | T.MapType | T.StructType | T.BinaryType
 # A column of one of these names is the event type only if it holds known types.
 _MAYBE_EVENT = re.compile("type|kind|action|activity|interaction|behaviou?r|verb|transactiontype")
+# What pandas calls an index that it writes.
+_UNNAMED = re.compile(r"\s*|Unnamed: .*|__index_level_\d+__")
 _NAMES_SHOWN = 30
 _NAME_LENGTH = 40
 
@@ -51,6 +54,10 @@ def map_columns(
     roles = mapper.roles(mapper.claims(mapper.stated))
     if kind is specs.LISTS and not roles.keys() & {RANK, SCORE}:
         raise mapper.refusal("nothing orders the lists", "Add a column named rank or score")
+    if kind.is_filter:
+        spare = {at: opened.names[at] for at in mapper.spare(roles)}
+        if found := ignored_restriction(opened, kind, spare, mapper.settings.where):
+            raise mapper.refusal(*found)
     if kind in (specs.ITEMS, specs.USERS):
         attributes = mapper.attributes(roles)
         return ColumnMapping({role: at for role, at in roles.items() if role != GENRES}, attributes)
@@ -76,6 +83,10 @@ class _Mapper:
     def stated(self) -> dict[str, str]:
         return dict[str, str](self.settings.columns.items())
 
+    @property
+    def _one_column(self) -> bool:
+        return all(at == 0 or self.opened.in_folder_names(at) for at in self.spare({}))
+
     def refusal(self, problem: str, remedy: str) -> InputError:
         found = ", ".join(repr(name[:_NAME_LENGTH]) for name in self.names[:_NAMES_SHOWN])
         return InputError(f"{self.label}: {problem}. Columns found: {found}.\n{remedy}")
@@ -85,7 +96,7 @@ class _Mapper:
         return [
             at
             for at, name in enumerate(self.names)
-            if at not in roles.values() and name.strip() and not name.startswith("Unnamed: ")
+            if at not in roles.values() and not _UNNAMED.fullmatch(name)
         ]
 
     def claims(self, stated: dict[str, str]) -> dict[str, list[int]]:
@@ -94,7 +105,8 @@ class _Mapper:
         while True:
             claims = specs.candidates(self.kind, names, stated)
             guessed = [] if TIME in stated else claims.get(TIME, [])
-            wrong = [at for at in guessed if not could_be_times(self.opened.first_cells(at))]
+            texts = [at for at in guessed if isinstance(self.opened.type_of(at), T.StringType)]
+            wrong = [at for at in texts if not could_be_times(self.opened.first_cells(at))]
             if not wrong:
                 return claims
             for at in wrong:
@@ -105,12 +117,15 @@ class _Mapper:
         roles = {}
         for role, columns in claims.items():
             remedy = f'Name it with {self.section}.columns.{role} = "..."'
+            in_files = [at for at in columns if not self.opened.in_folder_names(at)]
+            if role == TIME and in_files:
+                columns = in_files
             if len(columns) > 1:
                 both = " and ".join(repr(self.names[at]) for at in columns)
                 raise self.refusal(f"{both} could each be {role}", remedy)
             if columns:
                 roles[role] = columns[0]
-            elif self.kind.ids == (role,) and len(self.names) == 1 and role not in self.stated:
+            elif self.kind.ids == (role,) and self._one_column and role not in self.stated:
                 roles[role] = 0
             elif role in self.kind.ids or self.stated.get(role):
                 usual = [name for name in self.kind.roles if name not in EVENT_ROLES][:4]
@@ -176,6 +191,8 @@ class _Mapper:
     def _ask_about_ratings(self, roles: dict[str, int]) -> None:
         for at in self.spare(roles):
             name = self.names[at]
+            if self.opened.in_folder_names(at):
+                continue
             if lookalikes.might_be_ratings(name, self.opened.first_cells(at)):
                 raise self.refusal(
                     f"no column has a rating's usual name, but {name!r} might be one",

@@ -24,24 +24,25 @@ from mcusia_spark.columns import (
 )
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.io.counts import RowStatus
-from mcusia_spark.io.dialect import Dialect
+from mcusia_spark.io.dialect import Dialect, Row
 from mcusia_spark.io.mapping import ColumnMapping
 from mcusia_spark.io.numbers import is_number
-from mcusia_spark.io.sources import MALFORMED, Opened
+from mcusia_spark.io.opened import MALFORMED, STATUS, Opened
 from mcusia_spark.io.specs import plain
-from mcusia_spark.io.validation import STATUS
 
+TIME_TYPES = T.DateType | T.TimestampType | T.TimestampNTZType
 LIST_MARK = "\x1f"
 """Ends each element of an array column once it is text."""
 
 
-def with_status(opened: Opened, mapping: ColumnMapping) -> Opened:
+def with_status(opened: Opened, mapping: ColumnMapping, other_headers: list[Row]) -> Opened:
     """For a text source, add what Spark can tell of each row: a header, a malformed line."""
     if MALFORMED not in opened.frame.columns:
         return opened
     status = F.when(F.col(MALFORMED).isNotNull(), RowStatus.MALFORMED.value)
     if opened.dialect:
-        status = _status_of_line(opened, opened.dialect, mapping)
+        dialect = replace(opened.dialect, above=opened.dialect.above + other_headers)
+        status = _status_of_line(opened, dialect, mapping)
     status = status.otherwise(RowStatus.USED.value).cast(T.ByteType())
     return replace(opened, frame=opened.frame.withColumn(STATUS, status))
 
@@ -72,7 +73,7 @@ def _simplified(opened: Opened, role: str, at: int) -> Column:
     column = opened.cell(at)
     given = opened.type_of(at)
     # Any cast of these would bring in the session's time zone.
-    if role == TIME and isinstance(given, T.DateType | T.TimestampType | T.TimestampNTZType):
+    if role == TIME and isinstance(given, TIME_TYPES):
         return column
     if role in (USER, ITEM, BASKET, EVENT) and isinstance(given, T.DecimalType):
         whole = column.cast(T.DecimalType(38, 0))
@@ -89,12 +90,18 @@ def _as_text(column: Column, given: T.DataType) -> Column:
     if isinstance(given, T.MapType):
         return _as_text(F.map_values(column), T.ArrayType(given.valueType))
     if isinstance(given, T.StructType):
-        values = F.array(*(_as_text(column[field.name], field.dataType) for field in given))
+        values = F.array(*(_field_as_text(column[field.name], field) for field in given))
     elif isinstance(given, T.ArrayType):
         values = F.transform(column, lambda element: _as_text(element, given.elementType))
     else:
         return column.cast("string")
     return F.concat(F.array_join(values, LIST_MARK, ""), F.lit(LIST_MARK))
+
+
+def _field_as_text(column: Column, field: T.StructField) -> Column:
+    if isinstance(field.dataType, T.BooleanType):
+        return F.when(column, field.name)
+    return _as_text(column, field.dataType)
 
 
 def _status_of_line(opened: Opened, dialect: Dialect, mapping: ColumnMapping) -> Column:
@@ -106,7 +113,11 @@ def _status_of_line(opened: Opened, dialect: Dialect, mapping: ColumnMapping) ->
     cells = [opened.cell(at) for at in range(dialect.width)]
     line = F.concat_ws(LIST_MARK, *cells)
     above = [LIST_MARK.join(filter(None, row[: dialect.width])) for row in dialect.above]
-    headers = [bom + text for text in above for bom in ("", "\ufeff")]
+    headers = list(above)
+    for first, *others in dialect.above:
+        # After a BOM, a quotation mark is not the first character, and Spark keeps it.
+        for start in (f"\ufeff{first}", f'\ufeff"{first}"'):
+            headers.append(LIST_MARK.join(filter(None, [start, *others][: dialect.width])))
     status = F.when(
         line.isin("", *headers),
         F.when(line == "", RowStatus.BLANK.value).otherwise(RowStatus.HEADER.value),
@@ -114,7 +125,8 @@ def _status_of_line(opened: Opened, dialect: Dialect, mapping: ColumnMapping) ->
     if named > 1:
         swallowed = line.contains("\n") & line.rlike(_row_after_a_break(dialect, mapping))
         status = status.when(swallowed, RowStatus.OPEN_QUOTE.value)
-    if dialect.above:
+    # In a lone column, such a word is an id or a stray header, and neither misreads other rows.
+    if dialect.above and named > 1:
         words = [name for name in dialect.names if not is_number(name)]
         names = {form for name in words for form in (name, name.lower(), plain(name))}
         id_cells = [opened.cell(at) for role, at in mapping.roles.items() if role in (USER, ITEM)]

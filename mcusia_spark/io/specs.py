@@ -37,6 +37,10 @@ class TableSpec:
         return self.blocks
 
     @property
+    def is_filter(self) -> bool:
+        return self.blocks or self in (FOR_USERS, ONLY_ITEMS)
+
+    @property
     def holds_interactions(self) -> bool:
         return RATING in self.optional
 
@@ -135,8 +139,22 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", spaced.casefold())
 
 
+def surely_names_an_id(name: str) -> bool:
+    """True of `item_id`, `StockCode` and `sku`, but not of `book`, which might be an id."""
+    noun = f"({_PERSON}|{_RARER_PERSON}|{_THING}|{_RARER_THING})"
+    bare = "(user|customer|item|product|sku|asin|isbn|ean|gtin|upc|[ui]?id)s?"
+    return bool(re.fullmatch(f"{noun}s?{_ID}|id{noun}|{bare}", plain(name)))
+
+
+def speaks_of_ids(name: str) -> bool:
+    """True of `target_users` and `buyer id`, but not of `user_17` or `admin`."""
+    telling = "(id|user|customer|member|item|product|sku)s?"
+    *others, last = words(name) or [""]
+    return all(map(str.isalpha, others)) and bool(re.fullmatch(telling, last))
+
+
 def is_item_attribute(name: str) -> bool:
-    return bool(_ITEM_ATTRIBUTES.fullmatch(plain(name)))
+    return bool(_ITEM_ATTRIBUTES.fullmatch(plain(name))) or name == "class:token_seq"
 
 
 def candidates(

@@ -9,22 +9,25 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 from pyspark.sql import types as T
 
-from mcusia_spark.columns import EVENT, RATING, TIME, WEIGHT
+from mcusia_spark.columns import BASKET, EVENT, RATING, TIME, TITLE, WEIGHT
 from mcusia_spark.config import InputSettings, TableSettings
-from mcusia_spark.engine.failures import explained_failures
+from mcusia_spark.engine.failures import explained_failures, secret_words
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.engine.progress import log
 from mcusia_spark.errors import InputError
-from mcusia_spark.io import ids
+from mcusia_spark.io import ids, specs
 from mcusia_spark.io.counts import FAULTS, NEVER_SKIPPED, RowCounts, RowStatus
 from mcusia_spark.io.events import EventWeights, line_to_paste
+from mcusia_spark.io.formats import open_source
 from mcusia_spark.io.mapping import ColumnMapping, map_columns
-from mcusia_spark.io.projection import raw_rows, with_status
-from mcusia_spark.io.sources import Opened, Source, label_of, open_source
+from mcusia_spark.io.missing import holds_only_numbers
+from mcusia_spark.io.opened import Opened, Survey
+from mcusia_spark.io.projection import TIME_TYPES, raw_rows, with_status
+from mcusia_spark.io.sources import Source, label_of
 from mcusia_spark.io.specs import TableSpec
 from mcusia_spark.io.times import ISO, find_time_format
-from mcusia_spark.io.validation import RowValidator, row_texts
-from mcusia_spark.io.where import apply_where
+from mcusia_spark.io.validation import RowValidator
+from mcusia_spark.io.where import Filtered, apply_where, columns_in
 
 SET_ASIDE = pa.schema([("table", pa.string()), ("problem", pa.string()), ("row", pa.string())])
 _INTEGERS = {"tinyint": "int8", "smallint": "int16", "int": "int32"}
@@ -57,33 +60,31 @@ class Table:
     ) -> "Table":
         own: TableSettings = getattr(settings, kind.name)
         label = label_of(source, kind)
-        with explained_failures(reading=label):
+        url = source if isinstance(source, str) else ""
+        with explained_failures(reading=label, withheld=secret_words(url, own.options)):
             opened = open_source(spark, source, kind, own, own.encoding or settings.encoding)
             mapping = map_columns(opened, kind, settings, label)
-            opened = with_status(opened, mapping)
-            size, empty_lines = opened.count()
-            if not size and not opened.dialect and not kind.may_be_empty:
+            survey = opened.survey(_needed_columns(opened, mapping, own))
+            if not survey.rows and not opened.dialect and not kind.may_be_empty:
                 raise InputError(f"{label} has no rows of data")
-            filtered = 0
+            opened = with_status(opened, mapping, survey.other_headers)
+            validator = _validator(opened, survey, kind, mapping, settings, label)
+            passed = Filtered(opened, kept=survey.rows, dropped=0)
             if own.where:
-                result = apply_where(opened, own.where, f"input.{kind.name}.where")
-                opened = result.opened
-                size = result.kept
-                filtered = result.dropped
-            validator = _validator(opened, kind, mapping, settings, label)
+                passed = apply_where(opened, own.where, f"input.{kind.name}.where")
         if opened.dialect and not opened.dialect.above and not own.names:
             log.warning("%s has no header, and is read as %s", label, ", ".join(opened.names))
         return Table(
             kind,
             label,
-            opened,
+            passed.opened,
             mapping,
             validator,
             settings.event_weights,
             skips_bad_rows=settings.bad_rows == "skip",
-            size=size,
-            empty_lines=empty_lines,
-            filtered=filtered,
+            size=passed.kept,
+            empty_lines=survey.empty_lines,
+            filtered=passed.dropped,
         )
 
     def rows(self) -> Partitioned[tuple[pa.Table, RowCounts]]:
@@ -150,7 +151,7 @@ class Table:
             "format": self.opened.format,
             "columns": {role: names[at] for role, at in self.mapping.roles.items()},
             "attributes": self.attribute_names,
-            "ignored": [name for at, name in enumerate(names) if at not in taken],
+            "ignored": [name for at, name in enumerate(names) if name and at not in taken],
             "rows": sum(rows.values()),
             **rows,
         }
@@ -170,7 +171,7 @@ class Table:
             _, statuses = validator.validate(raw)
             bad = np.isin(statuses, list(FAULTS))
             problems = [FAULTS[status] for status in statuses[bad]]
-            columns = [[name] * len(problems), problems, row_texts(raw.filter(bad))]
+            columns = [[name] * len(problems), problems, validator.row_texts(raw.filter(bad))]
             return pa.table(columns, schema=SET_ASIDE)
 
         return raw_rows(self.opened, self.mapping, whole_lines=True).map(bad_rows)
@@ -228,21 +229,45 @@ class Table:
         raise InputError(f"{self.label} has no rows {cause}")
 
 
+def _needed_columns(opened: Opened, mapping: ColumnMapping, settings: TableSettings) -> list[int]:
+    """The columns that every file must have."""
+    roles = [at for role, at in mapping.roles.items() if role not in (TITLE, BASKET)]
+    return sorted({*roles, *mapping.attributes, *columns_in(settings.where or "", opened.names)})
+
+
 def _validator(
-    opened: Opened, kind: TableSpec, mapping: ColumnMapping, settings: InputSettings, label: str
+    opened: Opened,
+    survey: Survey,
+    kind: TableSpec,
+    mapping: ColumnMapping,
+    settings: InputSettings,
+    label: str,
 ) -> RowValidator:
     time_format = settings.time_format or ISO
-    if TIME in mapping.roles and not settings.time_format:
-        time_format = find_time_format(opened.first_cells(mapping.roles[TIME]), label)
+    at = mapping.roles.get(TIME)
+    if (
+        at is not None
+        and not settings.time_format
+        and not isinstance(opened.type_of(at), TIME_TYPES)
+    ):
+        time_format = find_time_format(opened.first_cells(at), label)
+    guest_ids = tuple(settings.guests) if kind.holds_interactions else ()
+    # In an exclusion file `NA` stays an id, since the catalogue may have one.
+    with_markers = kind.ids if survey.may_have_markers and not kind.blocks else ()
     return RowValidator(
         delimited=opened.dialect is not None,
-        may_be_garbled=opened.dialect is not None or opened.format == "json",
+        may_be_garbled=survey.may_be_garbled,
         scale=settings.scale,
         time_format=time_format,
         weights=EventWeights.of(settings.event_weights),
-        numeric_ids=(),
-        guest_ids=tuple(settings.guests) if kind.holds_interactions else (),
+        numeric_ids=tuple(
+            role
+            for role in with_markers
+            if holds_only_numbers(opened, mapping.roles[role], guest_ids)
+        ),
+        guest_ids=guest_ids,
         events=kind.holds_interactions and RATING not in mapping.roles,
+        personal=kind is specs.USERS,
     )
 
 

@@ -28,14 +28,13 @@ from mcusia_spark.io.events import EventWeights, event_type, needs_item
 from mcusia_spark.io.ids import combine_chunks, flags
 from mcusia_spark.io.missing import PADDING, is_missing
 from mcusia_spark.io.numbers import numbers_from_text
-from mcusia_spark.io.sources import MALFORMED
+from mcusia_spark.io.opened import MALFORMED, STATUS
+from mcusia_spark.io.personal import is_personal_name
 from mcusia_spark.io.times import seconds_from_text, seconds_from_typed
 from mcusia_spark.linalg.sparse import Array
 
-__all__ = ["FAULTS", "STATUS", "RowCounts", "RowStatus", "RowValidator", "row_texts"]
+__all__ = ["FAULTS", "RowCounts", "RowStatus", "RowValidator"]
 
-STATUS = "_status"
-"""The column in which Spark says what it could tell of each row."""
 _REPLACEMENT = "\ufffd"
 """What Spark puts in place of bytes that it cannot decode."""
 _EXAMPLE_LENGTH = 120
@@ -69,6 +68,8 @@ class RowValidator:
     guest_ids: tuple[str, ...]
     events: bool
     """Whether the rows are events, in which a missing user is a guest."""
+    personal: bool
+    """Whether the rows describe people."""
 
     def clean(self, raw: pa.Table) -> tuple[pa.Table, RowCounts]:
         """The rows that can be used, guests' included, and the counts of all."""
@@ -76,7 +77,7 @@ class RowValidator:
         counts = enumerate(np.bincount(statuses).tolist())
         found = Counter({RowStatus(status): count for status, count in counts if count})
         examples = {
-            status: row_texts(
+            status: self.row_texts(
                 raw.take(np.flatnonzero(statuses == status)[:EXAMPLES]), _EXAMPLE_LENGTH
             )
             for status in found
@@ -130,6 +131,22 @@ class RowValidator:
             values[USER] = _without(values[USER], guests)
         return pa.table(values), statuses.codes
 
+    def row_texts(self, raw: pa.Table, longest: int | None = None) -> list[str]:
+        """Rows as their author would know them, less anything personal."""
+        shown = [name for name in raw.column_names if name not in (STATUS, MALFORMED)]
+        if self.personal:
+            shown = [name for name in shown if not is_personal_name(name)]
+        texts = []
+        for row in raw.to_pylist():
+            text = ",".join("" if row[name] is None else str(row[name]) for name in shown)
+            if not self.personal:
+                text = row.get(MALFORMED) or text
+            elif row.get(STATUS):
+                # The cells of a malformed row may be under the wrong names.
+                text = f"{row[USER] or ''},...".partition("\n")[0]
+            texts.append(text.strip().replace(_REPLACEMENT, "?")[:longest])
+        return texts
+
     def _find_garbled(self, values: dict[str, pa.Array], statuses: _Statuses) -> None:
         for name, column in values.items():
             if not pa.types.is_string(column.type) or not _mentions(column, _REPLACEMENT):
@@ -152,6 +169,9 @@ class RowValidator:
             exact = (np.abs(numbers) <= largest_exact) & (numbers == np.floor(numbers))
             whole = pa.array(np.where(exact, numbers, 0).astype(np.int64))
             return whole, missing, ~exact & ~missing
+        if self.delimited and _mentions(column, '\ufeff"'):
+            # After a BOM, a quotation mark is not the first character, and Spark keeps it.
+            column = pc.replace_substring_regex(column, '^\ufeff"(.*)"$', r"\1")
         column = pc.utf8_trim(column, PADDING)
         lengths = pc.utf8_length(column)
         missing = missing | flags(pc.equal(lengths, 0))
@@ -201,16 +221,6 @@ class RowValidator:
             empty = flags(column.is_null(nan_is_null=True))
         statuses.mark(RowStatus.NOT_A_TIME, np.isnan(seconds) & ~empty)
         return pa.array(seconds)
-
-
-def row_texts(raw: pa.Table, longest: int | None = None) -> list[str]:
-    """Rows as their author would know them."""
-    texts = []
-    for row in raw.to_pylist():
-        cells = ("" if cell is None else str(cell) for name, cell in row.items() if name[0] != "_")
-        text = row.get(MALFORMED) or ",".join(cells)
-        texts.append(text.strip().replace(_REPLACEMENT, "?")[:longest])
-    return texts
 
 
 def _numbers(column: pa.Array, statuses: _Statuses) -> pa.Array:

@@ -17,9 +17,8 @@ from mcusia_spark.errors import InputError
 from mcusia_spark.io.counts import RowStatus
 from mcusia_spark.io.missing import ALWAYS, AMONG_NUMBERS
 from mcusia_spark.io.numbers import is_number
-from mcusia_spark.io.sources import Opened
+from mcusia_spark.io.opened import STATUS, Opened, cell_name
 from mcusia_spark.io.specs import untyped
-from mcusia_spark.io.validation import STATUS
 
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|\w+""")
 _COMPARISON = r"\s*(?:[<>=!]+)\s*"
@@ -45,7 +44,7 @@ def apply_where(opened: Opened, where: str, setting: str) -> Filtered:
     """Drop the rows of data that fail the condition. Bad rows stay, to be reported."""
     text, numeric = _with_numbers(opened, where)
     named = [opened.cell(at).alias(untyped(name)) for at, name in enumerate(opened.names) if name]
-    numbers = [_as_number(opened, at).alias(_number_name(at)) for at in numeric]
+    numbers = [_as_number(at).alias(_number_name(at)) for at in numeric]
     frame = opened.frame.select("*", *named, *numbers)
     try:
         condition = F.expr(text)
@@ -75,6 +74,12 @@ def apply_where(opened: Opened, where: str, setting: str) -> Filtered:
     cells = [name for name in opened.frame.columns if name != STATUS]
     remaining = frame.filter(keep).select(*cells, *([status.alias(STATUS)] if checked else []))
     return Filtered(replace(opened, frame=remaining), kept, rows - kept)
+
+
+def columns_in(where: str, names: list[str]) -> list[int]:
+    """The columns that a condition mentions."""
+    tokens = {token.strip("`").casefold() for token in _TOKEN.findall(where)}
+    return [at for at, name in enumerate(names) if name and untyped(name).casefold() in tokens]
 
 
 def _with_numbers(opened: Opened, where: str) -> tuple[str, set[int]]:
@@ -108,8 +113,8 @@ def _with_numbers(opened: Opened, where: str) -> tuple[str, set[int]]:
     return _TOKEN.sub(rewritten, where), numeric
 
 
-def _as_number(opened: Opened, at: int) -> Column:
-    cell = opened.frame.columns[at]
+def _as_number(at: int) -> Column:
+    cell = cell_name(at)
     # As in a rating, `4,5` is 4.5, and `1,234` could be two numbers and is none.
     pointed = rf"regexp_replace({cell}, ',(?!\\d{{3}}$)', '.')"
     return F.expr(f"try_cast({pointed} AS {_DECIMAL})")

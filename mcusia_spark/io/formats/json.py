@@ -1,0 +1,65 @@
+"""JSON: an object or an array of objects on each line, or one array over many lines."""
+
+import json
+from dataclasses import replace
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from mcusia_spark.engine.failures import without_secrets
+from mcusia_spark.errors import InputError
+from mcusia_spark.io.formats.columnar import open_parts
+from mcusia_spark.io.formats.request import Request
+from mcusia_spark.io.listing import FILE_PATH, name_of
+from mcusia_spark.io.opened import Opened, Survey
+
+# Spark reads the first value of a line, or of a file, and passes over the rest. Within brackets,
+# text that starts with a whole value is an array of one only if nothing follows that value.
+_SEVERAL_VALUES = r"""
+    value RLIKE '[}\\]]\\s*,?\\s*[{\\[]'
+    AND (json_object_keys(value) IS NOT NULL OR json_array_length(value) IS NOT NULL)
+    AND NOT json_array_length(concat('[', regexp_replace(value, ',\\s*$', ''), ']')) <=> 1
+"""
+
+
+def open_json(request: Request) -> Opened:
+    files = request.files
+    multiline = _spans_lines(request.first_text())
+    options = {} if request.charset == "utf-8" else {"encoding": request.charset, "lineSep": "\n"}
+
+    def load(paths: list[str]) -> DataFrame:
+        return request.reader(multiLine=multiline, **options).json(paths)
+
+    opened = open_parts("json", files, load)
+    if not opened.names:
+        raise InputError(f'{files.label} holds no JSON objects, such as {{"item_id": 7}}')
+
+    def survey(needed: list[int]) -> Survey:
+        texts = files.reader().text(files.paths, wholetext=multiline)
+        texts = texts.select(
+            F.regexp_replace("value", "^\ufeff", "").alias("value"),
+            F.col("value").contains("\ufffd").alias("replacement"),
+            F.col(FILE_PATH).alias("file"),
+        )
+        crowded, spells_replacement = texts.select(
+            F.min(F.when(F.expr(_SEVERAL_VALUES), F.col("file"))), F.max("replacement")
+        ).collect()[0]
+        if crowded:
+            raise InputError(
+                f"{without_secrets(name_of(crowded))} has several JSON values "
+                f"{'in one file' if multiline else 'on one line'}, and only the first could be "
+                "read. Write one object on each line"
+            )
+        garbled = request.may_be_garbled(spells_replacement)
+        return replace(opened.survey(needed), may_be_garbled=garbled)
+
+    return replace(opened, survey=survey)
+
+
+def _spans_lines(head: str) -> bool:
+    first_line = head.lstrip().partition("\n")[0].strip()
+    try:
+        json.loads(first_line)
+    except ValueError:
+        return first_line.startswith("[") or first_line == "{"
+    return False
