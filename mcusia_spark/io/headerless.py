@@ -55,6 +55,8 @@ def _starts_with_data(columns: list[Cells], kind: TableSpec) -> bool:
     """
     if len(columns) == 1:
         return kind.blocks or not specs.speaks_of_ids(columns[0][0])
+    if kind.blocks and any(is_number(cells[0]) for cells in columns):
+        return True
     for first, *others in columns:
         if first and not is_number(first) and _mostly_numbers(others):
             return False

@@ -202,10 +202,8 @@ class Table:
 
     def _refuse_bad_rows(self, counts: RowCounts) -> None:
         faults = sorted(counts.statuses.keys() & FAULTS.keys())
-        skippable = NEVER_SKIPPED.isdisjoint(faults)
-        if self.kind.blocks:
-            # To skip a row that names an item would let that item through.
-            skippable = faults == [RowStatus.EMPTY_ID]
+        # To skip a row of an exclusion file would let its item through.
+        skippable = NEVER_SKIPPED.isdisjoint(faults) and not self.kind.blocks
         if not faults or (self.skips_bad_rows and skippable and self.count(RowStatus.USED)):
             return
         lines = [f"{self.label}: {_rows(self.count(*faults))} cannot be used."]
@@ -256,6 +254,7 @@ def _validator(
     with_markers = kind.ids if survey.may_have_markers and not kind.blocks else ()
     return RowValidator(
         delimited=opened.dialect is not None,
+        keyed=opened.format == "json",
         may_be_garbled=survey.may_be_garbled,
         scale=settings.scale,
         time_format=time_format,

@@ -1,6 +1,7 @@
 """Times, as seconds since the epoch. A time without a zone is in UTC."""
 
 import re
+import warnings
 from collections.abc import Callable
 from itertools import product
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.tseries.api import guess_datetime_format
 
 from mcusia_spark.errors import InputError
 from mcusia_spark.io.missing import is_missing
@@ -16,6 +18,7 @@ from mcusia_spark.linalg.sparse import Array
 
 ISO = "ISO8601"
 
+# What spreadsheets write. pandas guesses other formats, but no short year and few with AM or PM.
 _DATES = [
     *(f"%d{mark}%m{mark}{year}" for mark, year in product("/.-", ("%Y", "%y"))),
     *(f"%m{mark}%d{mark}{year}" for mark, year in product("/.-", ("%Y", "%y"))),
@@ -50,10 +53,8 @@ def find_time_format(cells: list[str], label: str) -> str:
     dates = distinct.filter(np.isnan(numbers)).to_pandas()
     if 2 * _parse(dates, ISO).notna().sum() >= len(dates):
         return ISO
-    fits = {
-        day + clock: int(_parse(dates, day + clock).notna().sum())
-        for day, clock in product(_DATES, _CLOCKS)
-    }
+    formats = [day + clock for day, clock in product(_DATES, _CLOCKS)] + _guesses(dates)
+    fits = {spelling: int(_parse(dates, spelling).notna().sum()) for spelling in formats}
     best = [spelling for spelling, count in fits.items() if count == max(fits.values())]
     if not fits[best[0]]:
         return ISO
@@ -95,6 +96,15 @@ def _seconds_from_numbers(numbers: Array, time_format: str) -> Array:
         dated = _has_digits(numbers, _COMPACT[time_format])
         seconds[dated] = _seconds(_compact_dates(numbers[dated], time_format))
     return seconds
+
+
+def _guesses(dates: pd.Series) -> list[str]:
+    """The formats that pandas sees in one of the dates, with the day first and second."""
+    with warnings.catch_warnings(action="ignore"):
+        sample = dates.iloc[len(dates) // 2]
+        guesses = [guess_datetime_format(sample, dayfirst=first) for first in (False, True)]
+    # pandas would also read a date without a year, or the day before the month after a year.
+    return [guess for guess in guesses if guess and "%Y" in guess and not re.match(r"%Y.%d", guess)]
 
 
 def _compact_format(numbers: Array) -> str | None:

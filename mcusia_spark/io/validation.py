@@ -58,6 +58,8 @@ class _Statuses:
 @dataclass(frozen=True)
 class RowValidator:
     delimited: bool
+    keyed: bool
+    """Whether each row names its own cells, so that a row of nulls may have used other names."""
     may_be_garbled: bool
     """Whether U+FFFD shows bytes in another encoding, and is not part of the source's text."""
     scale: tuple[float, float] | None
@@ -94,8 +96,9 @@ class RowValidator:
         names = [name for name in raw.column_names if name not in (STATUS, MALFORMED)]
         values = {name: combine_chunks(raw[name]) for name in names}
         statuses = _Statuses(raw)
-        nulls = [flags(column.is_null()) for column in values.values()]
-        statuses.mark(RowStatus.BLANK, np.logical_and.reduce(nulls))
+        if not self.keyed:
+            nulls = [flags(column.is_null()) for column in values.values()]
+            statuses.mark(RowStatus.BLANK, np.logical_and.reduce(nulls))
         if self.may_be_garbled:
             self._find_garbled(values, statuses)
 

@@ -17,6 +17,8 @@ from mcusia_spark.io.listing import FILE_PATH, Files, escaped, name_of
 from mcusia_spark.io.opened import Opened, Survey, from_frame
 
 Load = Callable[[list[str]], DataFrame]
+Spelling = Callable[[str], str]
+"""Makes two names equal if Spark reads them as one column in this format."""
 _FILE = "_file"
 
 
@@ -27,7 +29,7 @@ def open_columnar(format_name: str, request: Request) -> Opened:
     return open_parts(format_name, request.files, load)
 
 
-def open_parts(format_name: str, files: Files, load: Load) -> Opened:
+def open_parts(format_name: str, files: Files, load: Load, spelling: Spelling = str.casefold) -> Opened:
     """All the columns of all the files, and those of their folders' names."""
     if len(files.names) == 1 and not files.folder_values:
         return from_frame(format_name, load(files.paths))
@@ -49,12 +51,12 @@ def open_parts(format_name: str, files: Files, load: Load) -> Opened:
     opened = from_frame(format_name, frame.drop(_FILE))
 
     def survey(needed: list[int]) -> Survey:
-        return _survey(files, load, frame, [opened.names[at] for at in needed])
+        return _survey(files, load, frame, [opened.names[at] for at in needed], spelling)
 
     return replace(opened, survey=survey, folder_values=folder_values)
 
 
-def _survey(files: Files, load: Load, frame: DataFrame, needed: list[str]) -> Survey:
+def _survey(files: Files, load: Load, frame: DataFrame, needed: list[str], spelling: Spelling) -> Survey:
     """Spark fills a column that a file lacks with nulls, so a file of nulls is looked into."""
     filled = [F.count(_named(name)) for name in needed]
     counted = frame.groupBy(_FILE).agg(F.count("*"), *filled).collect()
@@ -66,7 +68,7 @@ def _survey(files: Files, load: Load, frame: DataFrame, needed: list[str]) -> Su
         empty = [name for name, count in zip(needed, counts[file][1:], strict=True) if not count]
         present = [*_load_one(load, file).columns, *files.folders_of(file)] if empty else []
         for name in empty:
-            if name.casefold() not in map(str.casefold, present):
+            if spelling(name) not in map(spelling, present):
                 raise files.disagreement(file, f"has no column {name!r}, as other files have")
     return Survey(sum(rows for rows, *_ in counts.values()))
 

@@ -30,7 +30,7 @@ def open_json(request: Request) -> Opened:
     def load(paths: list[str]) -> DataFrame:
         return request.reader(multiLine=multiline, **options).json(paths)
 
-    opened = open_parts("json", files, load)
+    opened = open_parts("json", files, load, spelling=str)
     if not opened.names:
         raise InputError(f'{files.label} holds no JSON objects, such as {{"item_id": 7}}')
 
