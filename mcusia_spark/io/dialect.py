@@ -109,7 +109,7 @@ def _with_header(readings: Readings, kind: TableSpec, settings: TableSettings) -
                 _filled(row) == 1
                 and not stated
                 and not specs.surely_names_an_id("".join(row))
-                and (kind.blocks or not all(map(_is_title, rows[:at])))
+                and (kind.is_filter or not all(map(_is_title, rows[:at])))
             )
             if not maybe_an_id and (roles > 1 or not below_data):
                 found.append(((roles, _filled(row), len(row), -at), delimiter, at))

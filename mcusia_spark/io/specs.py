@@ -142,7 +142,7 @@ def words(name: str) -> list[str]:
 def surely_names_an_id(name: str) -> bool:
     """True of `item_id`, `StockCode` and `sku`, but not of `book`, which might be an id."""
     noun = f"({_PERSON}|{_RARER_PERSON}|{_THING}|{_RARER_THING})"
-    bare = "(user|customer|item|product|sku|asin|isbn|ean|gtin|upc|[ui]?id)s?"
+    bare = f"({_PERSON}|item|product|sku|asin|isbn|ean|gtin|upc|[ui]?id)s?"
     return bool(re.fullmatch(f"{noun}s?{_ID}|id{noun}|{bare}", plain(name)))
 
 

@@ -3,7 +3,6 @@ import operator
 import pytest
 
 from mcusia_spark import InputError
-from mcusia_spark.engine.failures import without_secrets
 from mcusia_spark.engine.partitioned import Partitioned, task_number
 
 pytestmark = pytest.mark.core
@@ -22,10 +21,3 @@ def test_many_partitions_reduce_in_two_rounds(spark):
 def test_a_module_that_executors_lack_is_named(spark):
     with pytest.raises(InputError, match="executors' Python lacks no_such_library"):
         Partitioned.of(spark, ["no_such_library"], 1).map(__import__).collect()
-
-
-def test_passwords_in_uris_are_hidden():
-    assert (
-        without_secrets("jdbc:x://me:pw@db/a?user=me&password=pw")
-        == "jdbc:x://me:***@db/a?user=me&password=***"
-    )

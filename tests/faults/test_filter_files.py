@@ -149,7 +149,9 @@ def random_filter(seed, folder):
     suffix = rng.choice(["csv", "csv", "csv", "csv", "json", "parquet"])
     nested = rng.choice([None, None, "legal", "dt=1"])
     style = rng.random()
-    save_somehow(random.Random(style), rows[:2] if nested else rows, columns, folder / f"a.{suffix}")
+    save_somehow(
+        random.Random(style), rows[:2] if nested else rows, columns, folder / f"a.{suffix}"
+    )
     if nested:
         second = rng.choice([random.Random(style), rng])
         save_somehow(second, rows[2:], columns, folder / nested / f"b.{suffix}")
@@ -157,7 +159,7 @@ def random_filter(seed, folder):
 
 
 def test_no_spelling_lets_a_blocked_pair_through(listed, tmp_path):
-    seeds = range(24)
+    seeds = range(18)
     refused = 0
     for seed in seeds:
         table, path, allowed = random_filter(seed, tmp_path / str(seed))

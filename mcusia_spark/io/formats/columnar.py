@@ -29,7 +29,9 @@ def open_columnar(format_name: str, request: Request) -> Opened:
     return open_parts(format_name, request.files, load)
 
 
-def open_parts(format_name: str, files: Files, load: Load, spelling: Spelling = str.casefold) -> Opened:
+def open_parts(
+    format_name: str, files: Files, load: Load, spelling: Spelling = str.casefold
+) -> Opened:
     """All the columns of all the files, and those of their folders' names."""
     if len(files.names) == 1 and not files.folder_values:
         return from_frame(format_name, load(files.paths))
@@ -56,7 +58,9 @@ def open_parts(format_name: str, files: Files, load: Load, spelling: Spelling = 
     return replace(opened, survey=survey, folder_values=folder_values)
 
 
-def _survey(files: Files, load: Load, frame: DataFrame, needed: list[str], spelling: Spelling) -> Survey:
+def _survey(
+    files: Files, load: Load, frame: DataFrame, needed: list[str], spelling: Spelling
+) -> Survey:
     """Spark fills a column that a file lacks with nulls, so a file of nulls is looked into."""
     filled = [F.count(_named(name)) for name in needed]
     counted = frame.groupBy(_FILE).agg(F.count("*"), *filled).collect()
