@@ -17,11 +17,11 @@ def test_trending_halves_an_event_each_half_life_and_counts_guests(spark):
 
 
 def test_history_adds_up_a_users_events_and_fills_up_with_the_trend(spark):
-    log = events(COLUMNS, "u,milk,0; " * 20 + "u,hat,7200; v,pen,7200")
+    log = events(COLUMNS, "u,milk,0; " * 16 + "u,hat,7200; v,pen,7200")
     model = fit(log, config=HOURLY | {"model.name": "history"})
     found = model.recommend(allow_rated=True).where("user_id = 'u'").collect()
     assert [(row.item_id, row.source, row.score) for row in found] == [
-        ("milk", "history", 5),
+        ("milk", "history", 4),
         ("hat", "history", 1),
         ("pen", "trending", 1),
     ]

@@ -34,7 +34,7 @@ class History(Model):
     half_life: float | None
     now: float | None
     trend: Array
-    """Fills the lists of users with a short history. Its half-life is one horizon."""
+    """Fills the lists of users with a short history."""
 
     @property
     def follows_time(self) -> bool:
@@ -49,10 +49,8 @@ class History(Model):
         return cls(half_life, None, np.zeros(0)).refreshed(context, data)
 
     def refreshed(self, context: Context, data: Dataset) -> Self:
-        timeline = data.usable_timeline
-        horizon = timeline.horizon(context.config.model) if timeline else None
-        trend = item_trends(data, context.catalogue.ids, horizon)
-        return replace(self, now=timeline.now if timeline else None, trend=trend)
+        trend = item_trends(data, context.catalogue.ids, self.half_life)
+        return replace(self, now=data.timeline.now if data.timeline else None, trend=trend)
 
     def scorers(
         self, context: Context, training: Dataset, users: Partitioned[Users]
