@@ -13,7 +13,7 @@ DETAILS = (TIME, EVENT, WEIGHT, QUANTITY, BASKET)
 """The optional columns that make a table's rows worth keeping one by one."""
 
 # A dozen of something shows more interest than one, but far less than twelve visits do.
-_QUANTITY_POWER = 0.25
+_QUANTITY_POWER = 0.1
 
 
 @dataclass(frozen=True)

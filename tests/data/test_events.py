@@ -30,9 +30,9 @@ def test_repeats_add_up_and_returns_cancel(dataset):
     data = dataset(SHOP)
     assert strengths(data) == pytest.approx(
         {
-            ("u", "milk"): log2(1 + 8 + 1 + 8 * 2),
+            ("u", "milk"): log2(1 + 8 + 1 + 8 * 16**0.1),
             ("u", "mug"): 1,
-            ("v", "pen"): log2(1 + 8 * 2**0.5 * 3 / 4),
+            ("v", "pen"): log2(1 + 8 * 4**0.1 * 3 / 4),
             ("w", "hat"): 1,
             ("w", "egg"): 1,
         }
