@@ -9,6 +9,16 @@ from mcusia_spark import limits
 from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LIMIT_ROWS = {
+    "ID_LENGTH": "characters in an id",
+    "ATTRIBUTES_PER_ITEM": "attributes of one item",
+    "CATALOGUE": "items in the catalogue",
+    "ITEM_ROWS": "rows of the items table",
+    "TOP_N": "the length of a list",
+    "EXACT_NEIGHBOUR_USERS": "users, for `cos`",
+    "CF_P_D_RATINGS": "ratings, for `cf-p-d`",
+    "JOINED_PAIRS": "`similar-users` joins",
+}
 
 
 def blocks(page, language):
@@ -35,10 +45,14 @@ def test_a_pages_examples_run(page, mcusia, demo, tmp_path):
         assert (page.parent / link).exists(), link
 
 
-def test_the_limits_are_stated():
-    stated = (ROOT / "docs" / "input.md").read_text("utf-8")
-    for name, value in vars(limits).items():
-        assert not isinstance(value, int) or f"{value:,}" in stated, name
+def test_each_limit_is_stated_in_its_own_row():
+    section = (ROOT / "docs" / "input.md").read_text("utf-8").partition("## Limits")[2]
+    rows = dict(re.findall(r"(?m)^\| (.+) \| ([\d,]+) \|$", section))
+    whole_numbers = {name: value for name, value in vars(limits).items() if isinstance(value, int)}
+    assert whole_numbers.keys() == LIMIT_ROWS.keys()
+    for name, value in whole_numbers.items():
+        stated = [number for label, number in rows.items() if LIMIT_ROWS[name] in label]
+        assert stated == [f"{value:,}"], name
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)

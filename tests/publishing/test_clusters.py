@@ -122,8 +122,17 @@ def test_spark_connect(mcusia, demo, demo_files, tmp_path):
 
 
 ON_S3 = """
-import sys
+import contextlib, os, sys
 from mcusia_spark.cli import app
+from mcusia_spark.io.storage import Location
+
+part = Location.of("s3://bucket/part")
+part.write_text("the first attempt")
+with contextlib.suppress(MemoryError), part.create() as second_attempt:
+    second_attempt.write(b"the sec")
+    raise MemoryError
+assert part.read_bytes() == b"the first attempt"
+assert part.parent.names() == ["part"]
 
 def call(*words):
     return app([*words, "--json"], standalone_mode=False)
@@ -134,6 +143,9 @@ for name in "abc":
     call(*nightly, "--run-id", name, "--set", "output.keep_runs=2")
 assert call(*nightly, "--run-id", "d", "--for-users", "one.csv") == 3
 call("rollback", "s3a://bucket/out")
+keys = "{AWS_ACCESS_KEY_ID}:{AWS_SECRET_ACCESS_KEY}".format_map(os.environ)
+server = f"region=us-east-1&endpoint_override={os.environ['AWS_ENDPOINT_URL']}"
+assert call(*nightly[:-1], f"s3://{keys}@bucket/keyed?{server}") is None
 """
 
 
@@ -163,8 +175,10 @@ def test_publishing_on_an_object_store(mcusia, demo_files, server, write, tmp_pa
     wait_for(lambda: listening(port))
     write("user_id\n1\n", "one.csv")
     process = start(sys.executable, "-c", ON_S3, *demo_files, env=env, cwd=tmp_path)
-    _, errors = process.communicate(timeout=150)
+    printed, errors = process.communicate(timeout=240)
     assert process.returncode == 0, errors[-3000:]
+    assert '"s3://bucket/keyed/runs/' in printed
+    assert secret not in printed + errors
 
     s3 = fs.S3FileSystem(
         access_key=user,
