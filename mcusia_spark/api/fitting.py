@@ -11,6 +11,8 @@ from mcusia_spark.api.recommender import Recommender
 from mcusia_spark.artifacts.saved_model import load_model
 from mcusia_spark.config import Settings, load_config
 from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.engine.progress import log
+from mcusia_spark.engine.session import is_connect
 from mcusia_spark.io.sources import Source
 from mcusia_spark.recommend.fitted import Fitted
 
@@ -55,10 +57,13 @@ def load(path: Folder, config: Settings = None, *, spark: Spark = None) -> Recom
 def _snapshot(data: Dataset) -> Dataset:
     """Cut the blocks from their source, since a write to it makes Spark refresh their cache."""
     cached = data.blocks.frame
-    if pyspark.__version__.startswith("3."):
+    if not pyspark.__version__.startswith("3."):
+        copy = cached.localCheckpoint(storageLevel=StorageLevel.DISK_ONLY)
+    elif not is_connect(cached.sparkSession):
         copy = cached.localCheckpoint()
     else:
-        copy = cached.localCheckpoint(storageLevel=StorageLevel.DISK_ONLY)
+        log.warning("Spark Connect 3.5 cannot copy the ratings: leave their source as it is")
+        return data
     cached.unpersist()
     blocks = replace(data.blocks, frame=copy.persist(StorageLevel.MEMORY_AND_DISK))
     return replace(data, blocks=blocks)

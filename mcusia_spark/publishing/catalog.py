@@ -5,6 +5,7 @@ import hashlib
 from pyspark.sql import SparkSession
 
 from mcusia_spark.artifacts.manifest import RECOMMENDATIONS, Manifest
+from mcusia_spark.engine.progress import log
 from mcusia_spark.errors import InputError
 from mcusia_spark.publishing.store import Store
 
@@ -16,6 +17,9 @@ def check_view(spark: SparkSession, name: str, store: Store, force: bool) -> Non
     database = name.rpartition(".")[0]
     if database and not spark.catalog.databaseExists(database):
         raise InputError(f"output.table: there is no database {database}")
+    in_memory = spark.conf.get("spark.sql.catalogImplementation", None) == "in-memory"
+    if in_memory and "." not in database:
+        log.warning("output.table: Spark's catalog is in memory, so %s ends with the session", name)
     comment = _comment_on(spark, name)
     if comment is None or follows(spark, name, store):
         return

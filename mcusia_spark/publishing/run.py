@@ -83,10 +83,16 @@ def _finished_before(spark: SparkSession, job: Job) -> Manifest | None:
             f"run {job.run_id} is already published, and this call differs from it:{causes}\n"
             "Give another --run-id, or add --force to compute it afresh."
         )
-    log.info("run %s was published before; nothing is computed again", job.run_id)
-    if finished == job.store.current():
-        # The first attempt may have been killed just after its switch.
-        job.store.mark_published(finished)
+    if finished != job.store.current():
+        log.info("run %s was published before, and another has been current since", job.run_id)
+        return finished
+    try:
+        verify_files(job.store.home / finished.folder, finished.files)
+    except InputError as error:
+        raise InputError(f"{error}. To compute the run afresh, add --force") from None
+    # The first attempt may have been killed just after its switch.
+    job.store.mark_published(finished)
+    log.info("run %s is already whole; nothing is computed again", job.run_id)
     return finished
 
 

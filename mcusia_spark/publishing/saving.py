@@ -95,13 +95,16 @@ def save(
         (folder / _LEASE).delete_file()
     _delete_unused_versions(home)
     set_aside_tables = {path.partition("/")[0] for path in set_aside}
+    notes = input_notes(data.describe(), inputs, config)
+    if config.output.model_fields_set:
+        notes.append("The output settings are not saved. Give them to recommend and predict.")
     return {
         "model": config.model.name,
         "model_dir": home.uri,
         **{name: (folder / name).uri for name in sorted(set_aside_tables)},
         "data": data.describe(),
         "inputs": inputs,
-        "notes": input_notes(data.describe(), inputs, config),
+        "notes": notes,
     }
 
 

@@ -101,8 +101,9 @@ class Store:
         current = self.current()
         if current and current.run_id == run_id:
             return current
-        if self._was_published(run_id):
-            return self.manifest(run_id)
+        manifest = self.manifest(run_id) if self._was_published(run_id) else None
+        if manifest and not manifest.gates:
+            return manifest
         return read_manifest(self.tombstone(run_id))
 
     def table(self, manifest: Manifest, name: str) -> Location:

@@ -43,7 +43,7 @@ def test_only_the_users_columns_that_the_model_uses_are_saved(mcusia, demo, tmp_
     )
     demo.ratings.to_csv(tmp_path / "ratings.csv", index=False)
     tables = ["--ratings", tmp_path / "ratings.csv", "--users", tmp_path / "users.csv"]
-    tables += ["--model", "popular", "--set", "input.bad_rows=skip"]
+    tables += ["--model", "smcug", "--set", "input.bad_rows=skip"]
     mcusia("fit", *tables, "--model-dir", tmp_path / "kept" / "model")
     in_one = mcusia("run", *tables, "--output", tmp_path / "kept" / "out").out
     kept = everything_in(tmp_path / "kept")
