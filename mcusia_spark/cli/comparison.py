@@ -10,7 +10,6 @@ _METRICS = ("ndcg", "precision", "recall", "map", "mrr", "hit_rate", "mae", "rms
 _HEADLINE = ("ndcg", "rmse")
 _SEGMENTS = ("new", "repeated", "cold", "light", "heavy")
 _ABOUT_A_MODEL = {
-    "coverage": "coverage",
     "users_with_truth": "users with truth",
     "users_with_truth_and_list": "and a list",
     "fit_seconds": "fit s",
@@ -71,4 +70,5 @@ def _by_segment(row: Result) -> Result:
 
 def _variety(row: Result) -> Result:
     figures = {metric: estimate(row["metrics"].get(metric)) for metric in ("novelty", "diversity")}
+    figures["coverage"] = f"{row['coverage']:.1%}"
     return figures | {label: row.get(key) for key, label in _ABOUT_A_MODEL.items()}

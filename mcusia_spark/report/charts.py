@@ -56,7 +56,7 @@ def item_ages(ages: dict[str, Any]) -> str:
         for name, some in shares.items()
         for at, share in enumerate(some)
     ]
-    shades = alt.Scale(domain=ages["bins"], scheme="blues", reverse=True)
+    shades = alt.Scale(domain=ages["bins"], scheme="viridis")
     legend = alt.Legend(orient="bottom", title=None, columns=3)
     chart = (
         _chart(rows)

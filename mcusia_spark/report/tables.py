@@ -46,7 +46,18 @@ def quality_tables(evaluation: Json) -> dict[str, Table]:
     return {
         "overall": _filled(names | metrics | coverage),
         "segments": _filled(names | segments | times),
+        "ages": _ages(evaluation["item_ages"]) if evaluation.get("item_ages") else {},
     }
+
+
+def _ages(ages: Json) -> Table:
+    shares = {"consumed": ages["consumed"], **ages["listed"]}
+    by_age = zip(ages["bins"], zip(*shares.values(), strict=True), strict=True)
+    columns = {
+        age: [f"{share:.0%}" if round(share, 2) else "" for share in column]
+        for age, column in by_age
+    }
+    return _filled({"items": list(shares)} | columns)
 
 
 def _figure(estimate: Json | None) -> str:

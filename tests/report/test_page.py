@@ -51,3 +51,20 @@ def test_a_folder_without_results_is_refused(mcusia, tmp_path):
         "holds no published run"
         in mcusia("report", tmp_path, "--output", tmp_path / "a.html", status=2).err
     )
+
+
+def test_a_log_of_events_leads_with_its_backtest_and_has_no_empty_column(mcusia, demo, tmp_path):
+    demo.ratings.drop(columns="rating").to_parquet(tmp_path / "events.parquet")
+    options = ["--events", tmp_path / "events.parquet", "--model", "bias", "--output", tmp_path]
+    options += ["--set", "model.horizon=30d"]
+    mcusia("run", *options)
+    result = mcusia("evaluate", *options).out
+    mcusia("report", tmp_path, "--output", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text().partition("<body>")[2]
+    assert re.findall("<h2>(.*)</h2>", page)[:2] == [
+        "Backtest against the baselines",
+        "How old the listed items are",
+    ]
+    assert f"bias against {result['best_baseline']}, the best baseline" in page
+    assert f"<td>{result['models']['trending']['metrics']['ndcg']['value']:.3f}</td>" in page
+    assert not re.search("RMSE|MAE|ratings|Rated", page)

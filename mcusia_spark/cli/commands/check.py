@@ -34,7 +34,7 @@ def _show(result: Result) -> None:
 
 def _show_table(name: str, account: Result, rows: str) -> None:
     columns = (f"{role} = {column}" for role, column in account["columns"].items())
-    say(f"{name}: {account['source']} ({account['format']})")
+    say(f"{rows if name == 'ratings' else name}: {account['source']} ({account['format']})")
     say(f"  columns: {', '.join(columns)}")
     for key in _NAME_LISTS:
         if account.get(key):
