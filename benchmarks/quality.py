@@ -17,7 +17,8 @@ from mcusia_spark import evaluate, load_config
 from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.loading import read_dataset
 from mcusia_spark.engine.session import start_session
-from mcusia_spark.evaluation.evaluator import first_evaluator
+from mcusia_spark.evaluation.evaluator import Evaluator, headline
+from mcusia_spark.evaluation.splits import splits
 
 CONF = Path(__file__).resolve().parent.parent / "conf"
 SETS = ("ml-100k", "ml-1m", "ml-latest-small", "anime", "movietweetings-100k")
@@ -33,7 +34,7 @@ class Public:
             table.file and folder / table.file
             for table in (stated.ratings, stated.items, stated.users)
         )
-        data = read_dataset(start_session(), ratings, self.items, None, stated)
+        data, _ = read_dataset(start_session(), ratings, self.items, None, stated)
         self.catalogue = data.catalogue
         self.rows = pa.concat_tables(data.blocks.map(Block.rows).collect()).to_pandas()
         self.held = self.one_in(5, self.rows.user_id + "\t" + self.rows.item_id)
@@ -45,8 +46,10 @@ class Public:
 
     def figures(self, held: np.ndarray, settings: dict | None = None, **more: object) -> dict:
         config = load_config(self.config, settings)
+        # As in use, users without training ratings are in the users table, and so get a list.
+        users = self.users or self.rows[["user_id"]].drop_duplicates()
         found = evaluate(
-            self.rows[~held], self.items, self.users, config, **{"test": self.rows[held]} | more
+            self.rows[~held], self.items, users, config, **{"test": self.rows[held]} | more
         )
         return {
             name: [row["metrics"][m]["value"] for m in ("ndcg", "rmse") if m in row["metrics"]]
@@ -63,16 +66,15 @@ def views(data: Public) -> dict:
     default = data.config.model.views
     variants = {"default": default, "with clusters": [*default, "clusters"], "taste alone": []}
     variants |= {f"no {view}": [other for other in default if other != view] for view in default}
-    train = read_dataset(
+    train, _ = read_dataset(
         start_session(), data.rows[~data.held], data.items, data.users, data.config.input
     )
-    with first_evaluator(train, data.config) as judge:
-        return {
-            name: judge.one_metric(load_config(data.config, {"model.views": chosen}), "ndcg")[
-                "value"
-            ]
-            for name, chosen in variants.items()
-        }
+    evaluator, found = Evaluator(next(splits(train, data.config)), data.config), {}
+    for name, chosen in variants.items():
+        fitted = evaluator.fit(load_config(data.config, {"model.views": chosen}))
+        found[name] = headline([evaluator.for_metric(fitted, "ndcg")], "ndcg")["value"]
+    evaluator.release()
+    return found
 
 
 def cold(data: Public) -> dict:

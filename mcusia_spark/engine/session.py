@@ -107,9 +107,8 @@ def _start_a_worker(spark: SparkSession) -> None:
     with suppress(Exception):
         from mcusia_spark.engine.partitioned import Partitioned
 
-        Partitioned.of(spark, [_EVERYTHING], 1).map(
-            lambda name: bool(import_module(name))
-        ).collect()
+        modules = Partitioned.of(spark, [_EVERYTHING], 1)
+        modules.map(lambda name: bool(import_module(name))).collect()
 
 
 def _launching(master: str, local: bool) -> dict[str, str]:

@@ -63,7 +63,7 @@ def _mcusia(data: Dataset, config: Config, watch: Stopwatch) -> Tables:
     config = load_config(config, {"evaluation.split": "k-fold", "evaluation.folds": 5})
 
     def every_alpha(scorer: Any, users: Users, rows: Array, items: Array) -> Array:
-        relevant, supported = scorer.evidence(users, rows, items)
+        relevant, supported = scorer.relevance_and_support(users, rows, items)
         unit = np.column_stack([prediction(relevant, supported, alpha) for alpha in ALPHAS])
         return scorer.context.scale.from_unit(unit)
 
@@ -93,7 +93,7 @@ def _smcug(data: Dataset, config: Config, watch: Stopwatch) -> Tables:
     measured: dict[tuple[str, float, int], dict[Any, dict[str, float]]] = {}
 
     def every_size(scorer: Any, users: Users, rows: Array, items: Array) -> Array:
-        return scorer.sweep(users, rows, items, NEIGHBOURS)
+        return scorer.predict_for_sizes(users, rows, items, NEIGHBOURS)
 
     def rows(
         sizes: Sequence[int],

@@ -17,7 +17,7 @@ from mcusia_spark.evaluation.splits import split_name
 Suggestion = Callable[[optuna.Trial, str], float]
 
 
-def _whole(low: int, high: int) -> Suggestion:
+def _integer(low: int, high: int) -> Suggestion:
     return lambda trial, name: trial.suggest_int(name, low, high, log=True)
 
 
@@ -25,24 +25,24 @@ def _real(low: float, high: float, log: bool = False) -> Suggestion:
     return lambda trial, name: round(trial.suggest_float(name, low, high, log=log), 4)
 
 
-_NEIGHBOURS = {"neighbours": _whole(5, 400)}
+_NEIGHBOURS = {"neighbours": _integer(5, 400)}
 _PRIOR = {"prior": _real(0.5, 100, log=True)}
 SPACES: dict[str, dict[str, Suggestion]] = {
     "mcusia-plus": {
-        "rank": _whole(16, 256),
+        "rank": _integer(16, 256),
         "shrinkage": _real(0.2, 5, log=True),
         "damping": _real(0, 0.5),
     },
-    "mcusia": {"clusters": _whole(1, 100), "alpha": _real(0, 1)},
-    "smcug": _NEIGHBOURS | {"groups": _whole(2, 100), "categorical_weight": _real(0, 1)},
+    "mcusia": {"clusters": _integer(1, 100), "alpha": _real(0, 1)},
+    "smcug": _NEIGHBOURS | {"groups": _integer(2, 100), "categorical_weight": _real(0, 1)},
     "popular": _PRIOR,
     "bias": _PRIOR,
-    "als": {"rank": _whole(4, 96), "regularisation": _real(0.005, 1, log=True)},
-    "cbpcc": _NEIGHBOURS | {"clusters": _whole(1, 100)},
+    "als": {"rank": _integer(4, 96), "regularisation": _real(0.005, 1, log=True)},
+    "cbpcc": _NEIGHBOURS | {"clusters": _integer(1, 100)},
     **dict.fromkeys(("cos", "pcc", "ed", "cf-p-d"), _NEIGHBOURS),
 }
 _FOR_LISTS = {"als": {"confidence": _real(0.1, 20, log=True)}}
-_FOR_ERRORS = {"mcusia-plus": {"rating_factors": _whole(2, 64)}}
+_FOR_ERRORS = {"mcusia-plus": {"rating_factors": _integer(2, 64)}}
 
 
 def tune(

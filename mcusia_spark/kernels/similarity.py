@@ -17,7 +17,7 @@ from mcusia_spark.linalg.sparse import (
 
 POSITIVE = 1e-6
 """A similarity up to this is rounding noise around zero."""
-LEVEL = 1e-6
+MEAN_TOLERANCE = 1e-6
 """A rating this close to its user's mean, relative to that mean, is at the mean."""
 # A squared distance is a difference of sums, whose rounding noise lies beyond this many places.
 _DECIMALS = 9
@@ -27,7 +27,7 @@ def centred(ratings: Sparse) -> Sparse:
     """Each rating less the mean of all its user's ratings."""
     means = np.repeat(row_means(ratings), row_lengths(ratings))
     deviations = ratings.data - means
-    deviations[np.abs(deviations) <= LEVEL * np.abs(means)] = 0
+    deviations[np.abs(deviations) <= MEAN_TOLERANCE * np.abs(means)] = 0
     return with_values(ratings, deviations.astype(ratings.dtype))
 
 

@@ -30,7 +30,7 @@ class Fallbacks:
         ranked, demographics = Ranked.empty(len(users), n), self.context.demographics
         if not demographics:
             return ranked
-        groups = np.where(users.counts, demographics.undescribed, demographics.assign(users))
+        groups = np.where(users.counts, demographics.undescribed, self.context.groups(users))
         scores_for = self._group_scores(demographics)
         for group, rows in equal_runs(groups):
             if group != demographics.undescribed:

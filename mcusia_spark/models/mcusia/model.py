@@ -91,10 +91,10 @@ class ClusterScorer(Scorer):
         return eligible.best(items, weighted_predictions, n, width=len(self.pool.members))
 
     def predict(self, users: Users, rows: Array, items: Array) -> Array:
-        relevances, supports = self.evidence(users, rows, items)
+        relevances, supports = self.relevance_and_support(users, rows, items)
         return self.context.scale.from_unit(prediction(relevances, supports, self.alpha))
 
-    def evidence(self, users: Users, rows: Array, items: Array) -> tuple[Array, Array]:
+    def relevance_and_support(self, users: Users, rows: Array, items: Array) -> tuple[Array, Array]:
         """The relevance and the support of each pair."""
         relevances = np.full(len(rows), np.nan)
         for chunk, pairs, chunk_rows in self.pool.in_chunks(users, rows, len(np.unique(items))):

@@ -6,7 +6,7 @@ from pyspark.sql import functions as F
 from mcusia_spark import limits
 from mcusia_spark.columns import CO_RATED, ITEM, RANK, RATING, SIMILAR_USER, SIMILARITY, USER
 from mcusia_spark.errors import InputError
-from mcusia_spark.kernels.similarity import LEVEL
+from mcusia_spark.kernels.similarity import MEAN_TOLERANCE
 
 _MINE, _THEIRS = "mine", "theirs"
 
@@ -15,7 +15,7 @@ def pearson_by_join(ratings: DataFrame, for_users: DataFrame | None = None) -> D
     """A row for each two users with an item in common."""
     mean = F.avg(RATING).over(Window.partitionBy(USER))
     deviation = F.col(RATING) - mean
-    centred = F.when(F.abs(deviation) > LEVEL * F.abs(mean), deviation).otherwise(0.0)
+    centred = F.when(F.abs(deviation) > MEAN_TOLERANCE * F.abs(mean), deviation).otherwise(0.0)
     everyone = ratings.select(USER, ITEM, centred.alias(_MINE))
     mine = everyone if for_users is None else everyone.join(for_users, USER, "left_semi")
     theirs = everyone.toDF(SIMILAR_USER, ITEM, _THEIRS)

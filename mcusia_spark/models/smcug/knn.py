@@ -57,9 +57,11 @@ class NeighbourScorer(Scorer):
         return eligible.best(items, sums, n, width=len(members))
 
     def predict(self, users: Users, rows: Array, items: Array) -> Array:
-        return self.sweep(users, rows, items, [self._settings.neighbours])[:, 0]
+        return self.predict_for_sizes(users, rows, items, [self._settings.neighbours])[:, 0]
 
-    def sweep(self, users: Users, rows: Array, items: Array, sizes: Sequence[int]) -> Array:
+    def predict_for_sizes(
+        self, users: Users, rows: Array, items: Array, sizes: Sequence[int]
+    ) -> Array:
         """Pairs × sizes: the predictions for several n at the cost of one."""
         raters = self.pool.others.centred_by_item
         deviations = np.full((len(rows), len(sizes)), np.nan)
