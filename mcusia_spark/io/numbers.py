@@ -33,7 +33,7 @@ def thousands_mark(cells: pa.Array) -> str:
 
 def amounts_from_text(cells: pa.Array, thousands: str) -> Array:
     """Numbers whose digits may be grouped, by `thousands`, spaces or apostrophes."""
-    mark = f"[{thousands} ']"
+    mark = f"[{thousands} \xa0\u202f']"
     grouped = pc.match_substring_regex(cells, rf"^[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+([.,]\d+)?$")
     return numbers_from_text(
         pc.if_else(grouped, pc.replace_substring_regex(cells, mark, ""), cells)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 from mcusia_spark.columns import (
     BASKET,
@@ -135,7 +136,9 @@ def untyped(name: str) -> str:
 
 def words(name: str) -> list[str]:
     """`InvoiceNo`, `invoice_no` and `INVOICE NO` all give `invoice` and `no`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", untyped(name))
+    spaced = re.sub(
+        r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", untyped(normalize("NFC", name))
+    )
     return re.findall(r"[^\W_]+", spaced.casefold())
 
 

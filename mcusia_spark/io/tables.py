@@ -9,20 +9,22 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 from pyspark.sql import types as T
 
-from mcusia_spark.columns import BASKET, EVENT, RATING, TIME, TITLE, WEIGHT
+from mcusia_spark.columns import BASKET, EVENT, QUANTITY, RATING, TIME, TITLE, WEIGHT
 from mcusia_spark.config import InputSettings, TableSettings
 from mcusia_spark.engine.failures import explained_failures, secret_words
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.engine.progress import log
 from mcusia_spark.errors import InputError
 from mcusia_spark.io import ids, specs
-from mcusia_spark.io.counts import FAULTS, NEVER_SKIPPED, RowCounts, RowStatus
-from mcusia_spark.io.events import EventWeights, line_to_paste
+from mcusia_spark.io.counts import FAULTS, RowCounts, RowStatus
+from mcusia_spark.io.events import EventWeights
 from mcusia_spark.io.formats import open_source
 from mcusia_spark.io.mapping import ColumnMapping, map_columns
 from mcusia_spark.io.missing import holds_only_numbers
+from mcusia_spark.io.numbers import thousands_mark
 from mcusia_spark.io.opened import Opened, Survey
 from mcusia_spark.io.projection import TIME_TYPES, raw_rows, with_status
+from mcusia_spark.io.refusals import refuse_if_needed
 from mcusia_spark.io.sources import Source, label_of
 from mcusia_spark.io.specs import TableSpec
 from mcusia_spark.io.times import ISO, find_time_format
@@ -31,8 +33,6 @@ from mcusia_spark.io.where import Filtered, apply_where, columns_in
 
 SET_ASIDE = pa.schema([("table", pa.string()), ("problem", pa.string()), ("row", pa.string())])
 _INTEGERS = {"tinyint": "int8", "smallint": "int16", "int": "int32"}
-# Beside an event column, more empty ratings than this are events that would be lost, not gaps.
-_MOST_UNRATED_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Table:
     empty_lines: int
     filtered: int
     """The rows that `where` dropped."""
-    tally: RowCounts | None = None
+    counts: RowCounts | None = None
     """What became of the rows, once a pass over them has been made."""
     unmatched: int | None = None
     """For a filter of items: how many of its ids are not in the catalogue."""
@@ -93,14 +93,11 @@ class Table:
 
     def checked(self, counts: RowCounts | None = None) -> "Table":
         """This table with the counts of a pass over it, or the error that they call for."""
-        counts = counts or self.tally
+        counts = counts or self.counts
         if counts is None:
             counts = self.rows().map(operator.itemgetter(1)).reduce(operator.add, RowCounts())
-        table = replace(self, tally=counts)
-        table._refuse_unknown_events(counts)
-        table._refuse_lost_events()
-        table._refuse_bad_rows(counts)
-        table._refuse_no_rows()
+        table = replace(self, counts=counts)
+        refuse_if_needed(table, counts)
         return table
 
     def collect(self, most_rows: int) -> tuple["Table", pa.Table | None]:
@@ -112,7 +109,7 @@ class Table:
         return table, pa.concat_tables([rows for rows, _ in parts]) if parts else None
 
     def count(self, *statuses: RowStatus) -> int:
-        return sum(self.tally.statuses[status] for status in statuses) if self.tally else 0
+        return sum(self.counts.statuses[status] for status in statuses) if self.counts else 0
 
     def has(self, role: str) -> bool:
         return (EVENT if role == WEIGHT else role) in self.mapping.roles
@@ -123,7 +120,7 @@ class Table:
 
     def needed_type(self, role: str) -> str:
         """The narrowest type that holds this table's ids."""
-        return self.tally.id_types.get(role, "int8") if self.tally else "int8"
+        return self.counts.id_types.get(role, "int8") if self.counts else "int8"
 
     def given_type(self, role: str) -> str:
         """The type in which this table's ids came."""
@@ -155,8 +152,8 @@ class Table:
             "rows": sum(rows.values()),
             **rows,
         }
-        if self.tally and self.kind.holds_interactions:
-            by_count = sorted(self.tally.event_types.items(), key=lambda pair: (-pair[1], pair[0]))
+        if self.counts and self.kind.holds_interactions:
+            by_count = sorted(self.counts.event_types.items(), key=lambda pair: (-pair[1], pair[0]))
             account["event_types"] = dict(by_count)
         if self.unmatched is not None:
             account["unmatched"] = self.unmatched
@@ -175,56 +172,6 @@ class Table:
             return pa.table(columns, schema=SET_ASIDE)
 
         return raw_rows(self.opened, self.mapping, whole_lines=True).map(bad_rows)
-
-    def _refuse_unknown_events(self, counts: RowCounts) -> None:
-        # A second header, or a misread file, would otherwise be reported as an event type.
-        if not self.count(RowStatus.UNKNOWN_EVENT) or self.count(*NEVER_SKIPPED):
-            return
-        unknown = [name for name in counts.event_types if self.validator.weights.get(name) is None]
-        raise InputError(
-            f"{self.label}: {_rows(self.count(RowStatus.UNKNOWN_EVENT))} with an unknown event "
-            "type. Add this line to the settings, with your own weights "
-            "(a view is 1, a purchase 8, a refund -8, and 0 ignores a type):\n"
-            + line_to_paste(unknown, self.stated_weights)
-        )
-
-    def _refuse_lost_events(self) -> None:
-        unrated = self.count(RowStatus.NO_RATING)
-        share = unrated / max(unrated + self.count(RowStatus.USED), 1)
-        if self.mapping.unused_event and share > _MOST_UNRATED_SHARE:
-            rating = self.opened.names[self.mapping.roles[RATING]]
-            raise InputError(
-                f"{self.label} has both {self.mapping.unused_event!r} and {rating!r}, and "
-                f"{_rows(unrated)} without a rating would be lost.\n"
-                "Set input.implicit = true to read all rows as events, or "
-                f'input.{self.kind.name}.columns.rating = "{rating}" to use the ratings alone'
-            )
-
-    def _refuse_bad_rows(self, counts: RowCounts) -> None:
-        faults = sorted(counts.statuses.keys() & FAULTS.keys())
-        # To skip a row of an exclusion file would let its item through.
-        skippable = NEVER_SKIPPED.isdisjoint(faults) and not self.kind.blocks
-        if not faults or (self.skips_bad_rows and skippable and self.count(RowStatus.USED)):
-            return
-        lines = [f"{self.label}: {_rows(self.count(*faults))} cannot be used."]
-        for status in faults:
-            lines.append(f"{_rows(self.count(status))} with {FAULTS[status]}:")
-            lines += [f"    {example!r}" for example in counts.examples[status]]
-        if skippable and not self.skips_bad_rows:
-            lines.append('Mend them, or set them aside with input.bad_rows = "skip".')
-        raise InputError("\n".join(lines))
-
-    def _refuse_no_rows(self) -> None:
-        if self.count(RowStatus.USED) or self.kind.may_be_empty:
-            return
-        causes = {
-            "with a user: all are guests'": self.count(RowStatus.GUEST),
-            "with a rating": self.count(RowStatus.NO_RATING),
-            "with an item and an event weight other than 0": self.count(RowStatus.NO_SIGNAL),
-            f"that pass input.{self.kind.name}.where": self.filtered,
-        }
-        cause = next((cause for cause, count in causes.items() if count), "of data")
-        raise InputError(f"{self.label} has no rows {cause}")
 
 
 def _needed_columns(opened: Opened, mapping: ColumnMapping, settings: TableSettings) -> list[int]:
@@ -248,13 +195,15 @@ def _validator(
         and not settings.time_format
         and not isinstance(opened.type_of(at), TIME_TYPES)
     ):
-        time_format = find_time_format(opened.first_cells(at), label)
+        time_format = find_time_format(opened.names[at], opened.first_cells(at), label)
     guest_ids = tuple(settings.guests) if kind.holds_interactions else ()
     # In an exclusion file `NA` stays an id, since the catalogue may have one.
     with_markers = kind.ids if survey.may_have_markers and not kind.blocks else ()
     return RowValidator(
         delimited=opened.dialect is not None,
-        keyed=opened.format == "json",
+        # A JSON row, or a row of an exclusion file, may have its id under another name.
+        skips_null_rows=opened.format != "json" and not (kind.blocks and len(opened.names) > 1),
+        thousands=_thousands(opened, mapping.roles.get(QUANTITY)),
         may_be_garbled=survey.may_be_garbled,
         scale=settings.scale,
         time_format=time_format,
@@ -270,5 +219,10 @@ def _validator(
     )
 
 
-def _rows(count: int) -> str:
-    return f"{count:,} row{'' if count == 1 else 's'}"
+def _thousands(opened: Opened, at: int | None) -> str:
+    if at is None or not isinstance(opened.type_of(at), T.StringType):
+        return ""
+    mark = thousands_mark(pa.array(opened.first_cells(at), pa.string()))
+    # Where commas do not split the cells, `1,200` might also be 1.2, and stays a bad row.
+    in_doubt = mark == "," and opened.dialect and opened.dialect.delimiter != ","
+    return "" if in_doubt else mark

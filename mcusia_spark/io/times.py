@@ -17,6 +17,8 @@ from mcusia_spark.io.numbers import numbers_from_text
 from mcusia_spark.linalg.sparse import Array
 
 ISO = "ISO8601"
+SPREADSHEET = "spreadsheet"
+"""Days since the end of 1899, as a spreadsheet saves a date that has lost its format."""
 
 # What spreadsheets write. pandas guesses other formats, but no short year and few with AM or PM.
 _DATES = [
@@ -34,6 +36,10 @@ _COMPACT_YEARS = (1950, 2099)
 _COMPACT_SHARE = 0.9
 # From these sizes on, an epoch number is in milliseconds, microseconds and nanoseconds.
 _EPOCH_UNITS = [1e11, 1e14, 1e17]
+# A spreadsheet's numbers for 1970, and for about 1982 and 2064.
+_SPREADSHEET_EPOCH = 25_569
+_SPREADSHEET_DAYS = (30_000, 60_000)
+_SECONDS_A_DAY = 86_400
 _TIME_OF_DAY = re.compile(r"(?i)\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?")
 
 
@@ -44,12 +50,14 @@ def could_be_times(cells: list[str]) -> bool:
     return not filled or any(dated)
 
 
-def find_time_format(cells: list[str], label: str) -> str:
+def find_time_format(name: str, cells: list[str], label: str) -> str:
     """The one format that reads the most of these cells. Epoch numbers need none."""
     distinct = _filled(cells)
     numbers = numbers_from_text(distinct)
     if compact := _compact_format(numbers[numbers > 0]):
         return compact
+    if _are_spreadsheet_days(name, numbers):
+        return SPREADSHEET
     dates = distinct.filter(np.isnan(numbers)).to_pandas()
     if 2 * _parse(dates, ISO).notna().sum() >= len(dates):
         return ISO
@@ -72,7 +80,7 @@ def seconds_from_text(cells: pa.Array, time_format: str) -> Array:
         lambda text: _seconds_from_numbers(numbers_from_text(text), time_format),
         lambda text: _seconds(_parse(text.to_pandas(), ISO)),
     ]
-    if time_format != ISO and time_format not in _COMPACT:
+    if time_format not in (ISO, SPREADSHEET, *_COMPACT):
         readers.insert(0, lambda text: _seconds(_parse(text.to_pandas(), time_format)))
     seconds = np.full(len(cells), np.nan)
     for read in readers:
@@ -90,6 +98,9 @@ def seconds_from_typed(column: pa.Array, time_format: str) -> Array:
 
 
 def _seconds_from_numbers(numbers: Array, time_format: str) -> Array:
+    if time_format == SPREADSHEET:
+        days = np.where(np.isfinite(numbers), numbers - _SPREADSHEET_EPOCH, np.nan)
+        return np.round(days * _SECONDS_A_DAY)
     thousands = np.searchsorted(_EPOCH_UNITS, np.abs(numbers), side="right")
     seconds = np.where(np.isfinite(numbers), numbers / 1000.0**thousands, np.nan)
     if time_format in _COMPACT:
@@ -105,6 +116,13 @@ def _guesses(dates: pd.Series) -> list[str]:
         guesses = [guess_datetime_format(sample, dayfirst=first) for first in (False, True)]
     # pandas would also read a date without a year, or the day before the month after a year.
     return [guess for guess in guesses if guess and "%Y" in guess and not re.match(r"%Y.%d", guess)]
+
+
+def _are_spreadsheet_days(name: str, numbers: Array) -> bool:
+    """Whole numbers of this size might only count the rows, unless they are called dates."""
+    first, last = _SPREADSHEET_DAYS
+    in_range = len(numbers) > 0 and ((numbers >= first) & (numbers <= last)).all()
+    return bool(in_range and ("date" in name.lower() or (numbers % 1).any()))
 
 
 def _compact_format(numbers: Array) -> str | None:

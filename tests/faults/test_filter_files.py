@@ -82,6 +82,7 @@ def test_nested_folders(listed, write, tmp_path):
         ("for_users", "user_id,opted_in\nann,false\n", "input.for_users.where"),
         ("exclude_items", "item_id\nSKU1\nSKU2;recalled\n7\n", "wrong number of cells"),
         ("exclude_items", '{"item_id": "7"}\n{"sku": "SKU1"}', "empty id"),
+        ("exclude_items", "item_id,reason\n7,old\n,SKU1\n", "empty id"),
         ("exclude_items", '["SKU1", "SKU2"]', "no JSON objects"),
     ],
 )

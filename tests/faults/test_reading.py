@@ -140,7 +140,7 @@ def test_a_decimal_id_of_zero(spark, setting, tmp_path):
     assert listed_users(tmp_path / "t.parquet") == [0, 10]
 
 
-@pytest.mark.parametrize("day", ["20240315", 20240315, 20240315000000])
+@pytest.mark.parametrize("day", ["20240315", 20240315, 20240315000000, 45366])
 def test_dates_written_as_numbers(check, folder, day):
     data = check(folder({"a.parquet": rated("u", date=day)}))["data"]
     assert data["first_time"].startswith("2024-03-15T00:00:00")

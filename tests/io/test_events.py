@@ -122,3 +122,20 @@ def test_where_on_a_typed_filter(read):
 def test_a_bad_where(read, write, where, said):
     with pytest.raises(InputError, match=said):
         read(write(SHOP), {"ratings.where": where})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'user,item,qty\nu,a,"1,200"\nu,b,2.5\n',
+        "user;item;qty\nu;a;1.200\nu;b;2,5\n",
+        "user;item;qty\nu;a;1\xa0200\nu;b;2.5\n",
+    ],
+)
+def test_quantities_with_grouped_digits(read, write, content):
+    assert read(write(content)) == [("u", "a", 1200), ("u", "b", 2.5)]
+
+
+def test_a_basket_is_one_however_its_number_is_spelt(read, write):
+    file = write("user,item,order_id\nu,a,501\nu,b,501.0\n")
+    assert read(file) == [("u", "a", "501"), ("u", "b", "501")]

@@ -87,6 +87,7 @@ def test_a_bad_byte_far_below_the_head_is_never_replaced(read, write):
         (["3/25/21 12:00 AM"], None),
         (["25 Mar 2021"], None),
         (["20210325"], None),
+        (["44280"], "spreadsheet"),
         (['"Thu, 25 Mar 2021 01:00:00 +0100"'], None),
         (["2021 084"], "%Y %j"),
     ],
