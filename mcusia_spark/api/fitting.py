@@ -1,5 +1,6 @@
 """The two ways to get a `Recommender`."""
 
+import atexit
 from dataclasses import replace
 
 import pandas as pd
@@ -57,13 +58,17 @@ def load(path: Folder, config: Settings = None, *, spark: Spark = None) -> Recom
 def _snapshot(data: Dataset) -> Dataset:
     """Cut the blocks from their source, since a write to it makes Spark refresh their cache."""
     cached = data.blocks.frame
-    if not pyspark.__version__.startswith("3."):
-        copy = cached.localCheckpoint(storageLevel=StorageLevel.DISK_ONLY)
-    elif not is_connect(cached.sparkSession):
-        copy = cached.localCheckpoint()
-    else:
+    spark = cached.sparkSession
+    is_spark_3 = pyspark.__version__.startswith("3.")
+    if is_connect(spark) and is_spark_3:
         log.warning("Spark Connect 3.5 cannot copy the ratings: leave their source as it is")
         return data
+    if is_connect(spark):
+        # On an open session, Connect's client frees a checkpoint during Python's exit, and hangs.
+        atexit.unregister(spark.stop)
+        atexit.register(spark.stop)
+    on_disk = {} if is_spark_3 else {"storageLevel": StorageLevel.DISK_ONLY}
+    copy = cached.localCheckpoint(eager=True, **on_disk)
     cached.unpersist()
     blocks = replace(data.blocks, frame=copy.persist(StorageLevel.MEMORY_AND_DISK))
     return replace(data, blocks=blocks)
