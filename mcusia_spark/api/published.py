@@ -42,8 +42,8 @@ def rollback(output: Folder, to: str | None = None, *, spark: Spark = None) -> J
     manifest = store.rollback(to)
     if manifest.view:
         spark = session(spark)
-        catalog.check_view(spark, manifest.view, store, force=False)
-        catalog.point_view(spark, manifest.view, store, manifest)
+        if view := catalog.view_of(spark, manifest, store):
+            catalog.point_view(spark, view, store, manifest)
     return manifest.as_json()
 
 

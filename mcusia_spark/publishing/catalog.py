@@ -21,7 +21,7 @@ def check_view(spark: SparkSession, name: str, store: Store, force: bool) -> Non
     if in_memory and "." not in database:
         log.warning("output.table: Spark's catalog is in memory, so %s ends with the session", name)
     comment = _comment_on(spark, name)
-    if comment is None or follows(spark, name, store):
+    if comment is None or _follows(spark, name, store):
         return
     if not comment.startswith(_MARK):
         raise InputError(f"output.table: {name} exists and was not written by mcusia-spark")
@@ -32,7 +32,20 @@ def check_view(spark: SparkSession, name: str, store: Store, force: bool) -> Non
         )
 
 
-def follows(spark: SparkSession, name: str, store: Store) -> bool:
+def view_of(spark: SparkSession, manifest: Manifest | None, store: Store) -> str | None:
+    """The view that followed this folder at that run, if it still does."""
+    if manifest is None or manifest.view is None:
+        return None
+    if _follows(spark, manifest.view, store):
+        return manifest.view
+    log.warning(
+        "the view %s is not updated: it is not in this catalog, or serves another folder",
+        manifest.view,
+    )
+    return None
+
+
+def _follows(spark: SparkSession, name: str, store: Store) -> bool:
     """Whether the view exists and is this folder's."""
     comment = _comment_on(spark, name)
     if comment == _MARK:

@@ -61,9 +61,7 @@ def _view(spark: SparkSession, job: Job) -> str | None:
     if name := job.config.output.table:
         catalog.check_view(spark, name, job.store, job.force)
         return name
-    if current and current.view and catalog.follows(spark, current.view, job.store):
-        return current.view
-    return None
+    return catalog.view_of(spark, current, job.store)
 
 
 def _finished_before(spark: SparkSession, job: Job) -> Manifest | None:

@@ -148,7 +148,7 @@ class Store:
         for manifest in later:
             (self.run(manifest.run_id) / ROLLED_BACK).write_json({"at": now()})
         current = self.current(ignore_damage=True)
-        view = (current and current.view) or target.view
+        view = (current or target).view
         target = target.model_copy(update={"location": folder.uri, "view": view})
         self.publish(target)
         return target
