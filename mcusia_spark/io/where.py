@@ -5,7 +5,11 @@ A text column is therefore read as a decimal wherever the condition uses it as a
 """
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from importlib import import_module
+from importlib.util import find_spec
 
 from pyspark.errors import PySparkException
 from pyspark.sql import Column
@@ -47,8 +51,9 @@ def apply_where(opened: Opened, where: str, setting: str) -> Filtered:
     numbers = [_as_number(at).alias(_number_name(at)) for at in numeric]
     frame = opened.frame.select("*", *named, *numbers)
     try:
-        condition = F.expr(text)
-        frame.filter(condition).schema  # noqa: B018 (Spark Connect analyses only when asked)
+        with _without_query_log():
+            condition = F.expr(text)
+            frame.filter(condition).schema  # noqa: B018 (Spark Connect analyses only when asked)
     except PySparkException as error:
         cause = re.sub(r" Did you mean.*|; line \d.*", "", first_cause(str(error)))
         columns = ", ".join(filter(None, opened.names))
@@ -111,6 +116,21 @@ def _with_numbers(opened: Opened, where: str) -> tuple[str, set[int]]:
         return _number_name(at)
 
     return _TOKEN.sub(rewritten, where), numeric
+
+
+@contextmanager
+def _without_query_log() -> Iterator[None]:
+    """PySpark 4 also logs a bad expression, with its whole plan and stack trace."""
+    if not find_spec("pyspark.logger"):
+        yield
+        return
+    logger = import_module("pyspark.logger").PySparkLogger.getLogger("SQLQueryContextLogger")
+    was_disabled = logger.disabled
+    logger.disabled = True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
 
 
 def _as_number(at: int) -> Column:

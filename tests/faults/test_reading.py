@@ -85,11 +85,12 @@ def test_all_files_are_read(check, folder, files):
 
 
 @pytest.mark.core
-def test_folder_names_keep_their_spelling(spark, folder):
+@pytest.mark.parametrize("users", [["007", "7"], [7, 8], ["a/b +c"]])
+def test_folder_names_keep_their_spelling(spark, folder, users):
     part = pd.DataFrame({"item_id": ["a"], "rating": [1]})
-    names = ["007", "7", "a%2Fb +c"]
+    names = [str(user).replace("/", "%2F") for user in users]
     parts = folder({f"user_id={name}/p.parquet": part for name in names})
-    assert listed_users(parts) == ["007", "7", "a/b +c"]
+    assert listed_users(parts) == users
 
 
 @pytest.mark.core

@@ -36,7 +36,7 @@ def open_parts(
     if len(files.names) == 1 and not files.folder_values:
         return from_frame(format_name, load(files.paths))
     try:
-        frame = load(files.paths).withColumn(_FILE, F.col(FILE_PATH))
+        frame = _analysed(load(files.paths).withColumn(_FILE, F.col(FILE_PATH)))
     except (PySparkException, Py4JError):
         frame = _with_common_types(files, load)
 
@@ -108,8 +108,11 @@ def _widened(field: T.StructField, types: set[T.DataType]) -> Column:
 
 def _load_one(load: Load, file: str) -> DataFrame:
     with explained_failures(reading=without_secrets(file)):
-        frame = load([escaped(file)])
-        frame.schema  # noqa: B018 (Spark Connect reads a file only when asked)
+        return _analysed(load([escaped(file)]))
+
+
+def _analysed(frame: DataFrame) -> DataFrame:
+    frame.schema  # noqa: B018 (Spark Connect looks at the files only when asked)
     return frame
 
 
