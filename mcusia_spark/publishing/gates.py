@@ -78,19 +78,19 @@ _GATES = (
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateResult:
     objections: list[str]
     baseline: Baseline
     """For whatever comes next, if this becomes current."""
 
 
-def judge(
+def compare(
     figures: Figures,
     catalogue: Catalogue,
     user_hashes: list[float],
     earlier: Baseline,
     settings: GateSettings,
-) -> Verdict:
+) -> GateResult:
     """Compare with the baseline. With the gates off, the baseline starts again from here."""
     kept = {
         "kept_item_share": _kept_item_share(earlier.top_items, catalogue),
@@ -108,7 +108,7 @@ def judge(
         top_items=catalogue.ids.take(most_rated).to_pylist(),
         user_hashes=user_hashes,
     )
-    return Verdict(objections, baseline)
+    return GateResult(objections, baseline)
 
 
 def answer_objections(answers: RowSummary | None) -> Iterator[str]:

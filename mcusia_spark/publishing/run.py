@@ -137,20 +137,24 @@ def _compute(spark: SparkSession, job: Job, view: str | None) -> Manifest:
         digests=digests,
         earlier_attempts=_earlier_attempts(job.store, run_id),
     )
-    return _judged(manifest, job, inputs, answers.user_hashes)
+    return _with_gate_results(manifest, job, inputs, answers.user_hashes)
 
 
-def _judged(manifest: Manifest, job: Job, inputs: Inputs, user_hashes: list[float]) -> Manifest:
+def _with_gate_results(
+    manifest: Manifest, job: Job, inputs: Inputs, user_hashes: list[float]
+) -> Manifest:
     """Against the run that is current now, which need not be the one when this run began."""
     settings = job.config.gates
     current = job.store.current(ignore_damage=job.force)
     earlier = current.baseline if current else Baseline()
-    verdict = gates.judge(manifest.figures(), inputs.data.catalogue, user_hashes, earlier, settings)
+    result = gates.compare(
+        manifest.figures(), inputs.data.catalogue, user_hashes, earlier, settings
+    )
     objections = [
         *inputs.filters.objections,
         *gates.answer_objections(manifest.lists),
         *gates.answer_objections(manifest.predicted),
-        *verdict.objections,
+        *result.objections,
         *gates.quality_objections(manifest.quality, manifest.model, settings),
     ]
     if job.saved and job.makes_lists and not current:
@@ -158,13 +162,13 @@ def _judged(manifest: Manifest, job: Job, inputs: Inputs, user_hashes: list[floa
     previous = current.run_id if current else None
     if current and current.run_id == manifest.run_id:
         previous = current.previous
-    judgement = {
+    outcome = {
         "gates": objections if settings.enabled else [],
         "overridden": [] if settings.enabled else objections,
-        "baseline": verdict.baseline,
+        "baseline": result.baseline,
         "previous": previous,
     }
-    return manifest.model_copy(update=judgement)
+    return manifest.model_copy(update=outcome)
 
 
 def _earlier_attempts(store: Store, run_id: str) -> list[Attempt]:

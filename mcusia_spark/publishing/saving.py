@@ -112,10 +112,10 @@ def _pass_gates(data: Dataset, inputs: dict[str, Json], config: Config, home: Lo
     earlier = _current_index(home)
     figures = Figures.of("an earlier model", data.describe(), inputs, None, config.shareable())
     baseline = earlier.baseline if earlier else Baseline()
-    verdict = gates.judge(figures, data.catalogue, [], baseline, config.gates)
-    if verdict.objections and config.gates.enabled:
-        raise gates.refusal(f"the model was not saved in {home}", verdict.objections)
-    return verdict.baseline
+    result = gates.compare(figures, data.catalogue, [], baseline, config.gates)
+    if result.objections and config.gates.enabled:
+        raise gates.refusal(f"the model was not saved in {home}", result.objections)
+    return result.baseline
 
 
 def _require_quality(data: Dataset, config: Config) -> None:
