@@ -28,9 +28,9 @@ from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey
 from mcusia_spark.engine.session import task_count, together
 from mcusia_spark.errors import InputError
 from mcusia_spark.io import ids, specs
+from mcusia_spark.io.counts import RowCounts, RowStatus
 from mcusia_spark.io.sources import Source
 from mcusia_spark.io.tables import Table
-from mcusia_spark.io.validation import RowCounts, RowStatus
 from mcusia_spark.linalg.sparse import row_lengths
 
 Piece = tuple[ShuffleKey, tuple[str, pa.Table | RowCounts]]
@@ -70,7 +70,7 @@ def read_dataset(
     users: Source | None,
     settings: InputSettings,
     remembered: Dataset | None = None,
-    kind: specs.TableSpec = specs.RATINGS,
+    spec: specs.TableSpec = specs.RATINGS,
 ) -> tuple[Dataset, ValidationReport]:
     """Without a users table, users keep the attributes that they have in `remembered`."""
 
@@ -78,7 +78,7 @@ def read_dataset(
         return None if source is None else Table.open(spark, source, spec, settings)
 
     rated, item_table, people = together(
-        partial(opened, ratings, kind),
+        partial(opened, ratings, spec),
         partial(opened, items, specs.ITEMS),
         partial(opened, users, specs.USERS),
     )
@@ -251,7 +251,7 @@ def _report(
 ) -> ValidationReport:
     statistics = summary.statistics
     merged = rated.count(RowStatus.USED) - statistics.sizes.ratings
-    inputs = {rated.kind.name: rated.account(merged)}
+    inputs = {rated.spec.name: rated.account(merged)}
     if items:
         matched = int((ids.positions(statistics.item_ids, described.ids) >= 0).sum())
         account = side_table_account(items, len(described.ids), matched, len(statistics.item_ids))

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mcusia_spark.errors import InputError
+from mcusia_spark.io.counts import RowStatus
 from mcusia_spark.io.tables import Table
-from mcusia_spark.io.validation import RowStatus
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def matching(listed: int, matched: int) -> dict[str, Any]:
 def side_table_account(table: Table, listed: int, matched: int, rated: int) -> dict[str, Any]:
     """For the items or the users table, of whose `listed` ids `matched` are among `rated`."""
     if not matched:
-        noun = table.kind.name.removesuffix("s")
+        noun = table.spec.name.removesuffix("s")
         raise InputError(
             f"{table.label}: none of its {listed:,} {noun} ids is in the ratings. "
             "Ids are compared as text, so 007 and 7 differ, and so do a1 and A1"

@@ -68,7 +68,7 @@ def evaluate(
             name, every = split_name(data, settings), splits(data, settings)
             if test is not None:
                 tested, more = read_dataset(
-                    spark, test, None, None, settings.input, kind=specs.TEST
+                    spark, test, None, None, settings.input, spec=specs.TEST
                 )
                 held.append(tested)
                 report += more

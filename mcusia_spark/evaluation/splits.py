@@ -22,7 +22,7 @@ from mcusia_spark.data.users import KEY
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.errors import InputError
 from mcusia_spark.io import ids
-from mcusia_spark.io.times import ISO, seconds_from_text
+from mcusia_spark.io.times import find_time_format, seconds_from_text
 from mcusia_spark.linalg.hashing import hash_pairs_to_unit
 from mcusia_spark.linalg.sparse import Array, entry_rows, row_lengths
 from mcusia_spark.linalg.topk import ranks_in_rows
@@ -138,9 +138,12 @@ def _periods(name: str, timeline: Timeline, config: Config) -> list[tuple[float,
 def _stated_cutoff(config: Config) -> float | None:
     if (stated := config.evaluation.cutoff) is None:
         return None
-    (seconds,) = seconds_from_text(pa.array([str(stated)]), ISO)
+    cells = [str(stated)]
+    (seconds,) = seconds_from_text(
+        pa.array(cells), find_time_format("", cells, "evaluation.cutoff")
+    )
     if np.isnan(seconds):
-        raise InputError(f"evaluation.cutoff: {stated!r} is neither an ISO date nor an epoch")
+        raise InputError(f"evaluation.cutoff: {stated!r} is neither a date nor an epoch")
     return float(seconds)
 
 

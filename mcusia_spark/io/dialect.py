@@ -45,26 +45,26 @@ def quotes(delimiter: str) -> bool:
     return delimiter != "::"
 
 
-def find_dialect(head: str, kind: TableSpec, settings: TableSettings, label: str) -> Dialect:
-    readings = _readings(head, kind, settings, label)
+def find_dialect(head: str, spec: TableSpec, settings: TableSettings, label: str) -> Dialect:
+    readings = _readings(head, spec, settings, label)
     if not any(readings.values()):
         raise InputError(f"{label} is empty")
-    if dialect := _with_header(readings, kind, settings):
+    if dialect := _with_header(readings, spec, settings):
         return dialect
-    delimiter = _most_regular(readings) or _one_column_delimiter(readings, kind)
+    delimiter = _most_regular(readings) or _one_column_delimiter(readings, spec)
     rows = readings[delimiter]
     if settings.names:
         headed = list(map(specs.plain, rows[0])) == list(map(specs.plain, settings.names))
         return Dialect(delimiter, settings.names, rows[:headed], rows[headed:])
-    if not settings.columns and (names := names_by_position(_full_rows(rows), kind)):
+    if not settings.columns and (names := names_by_position(_full_rows(rows), spec)):
         return Dialect(delimiter, names, [], rows)
     header = max(range(min(len(rows), _HEADER_WITHIN)), key=lambda at: _filled(rows[at]))
-    return _headed(delimiter, rows, header, kind)
+    return _headed(delimiter, rows, header, spec)
 
 
-def header_in(line: str, kind: TableSpec, settings: TableSettings) -> Dialect | None:
+def header_in(line: str, spec: TableSpec, settings: TableSettings) -> Dialect | None:
     """This line as a header, if it names the columns that the table needs."""
-    return _with_header(_readings(line, kind, settings, line), kind, settings)
+    return _with_header(_readings(line, spec, settings, line), spec, settings)
 
 
 def split(head: str, delimiter: str, label: str) -> list[Row]:
@@ -84,23 +84,23 @@ def split(head: str, delimiter: str, label: str) -> list[Row]:
     return [row for row in rows if any(row)]
 
 
-def _readings(head: str, kind: TableSpec, settings: TableSettings, label: str) -> Readings:
+def _readings(head: str, spec: TableSpec, settings: TableSettings, label: str) -> Readings:
     if settings.delimiter:
         return {settings.delimiter: split(head, settings.delimiter, label)}
     readings = {mark: split(head, mark, label) for mark in _DELIMITERS}
-    if len(kind.ids) > 1 and _most_regular(readings) is None:
+    if len(spec.ids) > 1 and _most_regular(readings) is None:
         readings[" "] = split(head, " ", label)
     return readings
 
 
-def _with_header(readings: Readings, kind: TableSpec, settings: TableSettings) -> Dialect | None:
+def _with_header(readings: Readings, spec: TableSpec, settings: TableSettings) -> Dialect | None:
     """The reading in which some early row names the columns that this kind of table needs."""
     stated = dict[str, str](settings.columns.items())
     found = []
     for delimiter, rows in readings.items():
         for at, row in enumerate(rows[:_HEADER_WITHIN]):
-            claims = specs.candidates(kind, row, stated)
-            if is_number(row[0]) or not all(claims[role] for role in kind.ids):
+            claims = specs.candidates(spec, row, stated)
+            if is_number(row[0]) or not all(claims[role] for role in spec.ids):
                 continue
             roles = sum(map(bool, claims.values()))
             below_data = any(_filled(earlier) >= _filled(row) > 1 for earlier in rows[:at])
@@ -109,7 +109,7 @@ def _with_header(readings: Readings, kind: TableSpec, settings: TableSettings) -
                 _filled(row) == 1
                 and not stated
                 and not specs.surely_names_an_id("".join(row))
-                and (kind.is_filter or not all(map(_is_title, rows[:at])))
+                and (spec.is_filter or not all(map(_is_title, rows[:at])))
             )
             if not maybe_an_id and (roles > 1 or not below_data):
                 found.append(((roles, _filled(row), len(row), -at), delimiter, at))
@@ -117,11 +117,11 @@ def _with_header(readings: Readings, kind: TableSpec, settings: TableSettings) -
         return None
     best = max(merit for merit, _, _ in found)
     tied = {delimiter: at for merit, delimiter, at in found if merit == best}
-    delimiter = _one_column_delimiter({mark: readings[mark] for mark in tied}, kind)
-    return _headed(delimiter, readings[delimiter], tied[delimiter], kind)
+    delimiter = _one_column_delimiter({mark: readings[mark] for mark in tied}, spec)
+    return _headed(delimiter, readings[delimiter], tied[delimiter], spec)
 
 
-def _headed(delimiter: str, rows: list[Row], header_at: int, kind: TableSpec) -> Dialect:
+def _headed(delimiter: str, rows: list[Row], header_at: int, spec: TableSpec) -> Dialect:
     """Rows above the header are a title, unless they look like the data, as in a sorted file."""
     header = rows[header_at]
     below = rows[header_at + 1 :]
@@ -132,8 +132,8 @@ def _headed(delimiter: str, rows: list[Row], header_at: int, kind: TableSpec) ->
     shapes = set(map(_shape, below))
 
     def is_data(row: Row) -> bool:
-        if kind.blocks:
-            return len(row) >= width and _filled(row) >= len(kind.ids) and row[0] != "sep="
+        if spec.blocks:
+            return len(row) >= width and _filled(row) >= len(spec.ids) and row[0] != "sep="
         return _shape(row) in shapes and not _is_title(row) if width > 1 else not _is_title(row)
 
     title = [row for row in rows[:header_at] if not is_data(row)]
@@ -150,14 +150,14 @@ def _shape(row: Row) -> tuple[tuple[bool, bool], ...]:
     return tuple((bool(cell), is_number(cell)) for cell in row)
 
 
-def _one_column_delimiter(readings: Readings, kind: TableSpec) -> str:
+def _one_column_delimiter(readings: Readings, spec: TableSpec) -> str:
     """Where no delimiter splits the header or most rows: a comma, which allows quoting.
 
     In an exclusion file it is one that splits some row, so that `A;recalled` is a bad row and
     not an id that blocks nothing.
     """
     usual = [mark for mark in ",;\t" if mark in readings] or list(readings)
-    if kind.blocks:
+    if spec.blocks:
         return max(usual, key=lambda mark: sum(map(len, readings[mark])))
     return usual[0]
 

@@ -12,23 +12,23 @@ _LARGEST_USUAL_RATING = 100
 _ROWS_PER_RATING_VALUE = 5
 
 
-def names_by_position(rows: list[list[str]], kind: TableSpec) -> list[str] | None:
+def names_by_position(rows: list[list[str]], spec: TableSpec) -> list[str] | None:
     """None if the first row is a header, or the cells leave the order in doubt."""
     columns = [list(cells) for cells in zip(*rows, strict=True)]
     while len(columns) > 1 and not any(columns[-1]):
         columns.pop()
-    if len(columns) < len(kind.ids) or not _starts_with_data(columns, kind):
+    if len(columns) < len(spec.ids) or not _starts_with_data(columns, spec):
         return None
-    rest = columns[len(kind.ids) :]
-    if kind is specs.USERS:
+    rest = columns[len(spec.ids) :]
+    if spec is specs.USERS:
         return [USER] + [f"column {number}" for number in range(2, len(columns) + 1)]
     if not rest:
-        return list(kind.ids)
-    if kind is specs.ITEMS:
+        return list(spec.ids)
+    if spec is specs.ITEMS:
         return _item_names(rest)
-    if len(kind.ids) == 1 or len(rest) > 2 or not _could_be_ratings(rest[0]):
+    if len(spec.ids) == 1 or len(rest) > 2 or not _could_be_ratings(rest[0]):
         return None
-    if kind is specs.LISTS:
+    if spec is specs.LISTS:
         return [USER, ITEM, RANK] if len(rest) == 1 and {"1", "2"} <= set(rest[0]) else None
     if len(rest) == 2 and _could_be_ratings(rest[1]):
         values = len(set(rest[1]))
@@ -47,15 +47,15 @@ def _item_names(rest: list[Cells]) -> list[str] | None:
     return None if like_genres else [ITEM, TITLE, GENRES]
 
 
-def _starts_with_data(columns: list[Cells], kind: TableSpec) -> bool:
+def _starts_with_data(columns: list[Cells], spec: TableSpec) -> bool:
     """A header shows as words above numbers, or as cells that nothing below resembles.
 
     A lone column shows neither: `GIFTCARD` above `1` and `2` is an id. So only a name that speaks
     of ids is its header, and in an exclusion file, where a stray word does no harm, none is.
     """
     if len(columns) == 1:
-        return kind.blocks or not specs.speaks_of_ids(columns[0][0])
-    if kind.blocks and any(is_number(cells[0]) for cells in columns):
+        return spec.blocks or not specs.speaks_of_ids(columns[0][0])
+    if spec.blocks and any(is_number(cells[0]) for cells in columns):
         return True
     for first, *others in columns:
         if first and not is_number(first) and _mostly_numbers(others):

@@ -46,19 +46,19 @@ class ColumnMapping:
 
 
 def map_columns(
-    opened: Opened, kind: TableSpec, settings: InputSettings, label: str
+    opened: Opened, spec: TableSpec, settings: InputSettings, label: str
 ) -> ColumnMapping:
-    mapper = _Mapper(opened, kind, getattr(settings, kind.name), label)
-    if kind.holds_interactions:
+    mapper = _Mapper(opened, spec, getattr(settings, spec.name), label)
+    if spec.holds_interactions:
         return mapper.interactions(settings.implicit, EventWeights.of(settings.event_weights))
     roles = mapper.roles(mapper.claims(mapper.stated))
-    if kind is specs.LISTS and not roles.keys() & {RANK, SCORE}:
+    if spec is specs.LISTS and not roles.keys() & {RANK, SCORE}:
         raise mapper.refusal("nothing orders the lists", "Add a column named rank or score")
-    if kind.is_filter:
+    if spec.is_filter:
         spare = {at: opened.names[at] for at in mapper.spare(roles)}
-        if found := ignored_restriction(opened, kind, spare, mapper.settings.where):
+        if found := ignored_restriction(opened, spec, spare, mapper.settings.where):
             raise mapper.refusal(*found)
-    if kind in (specs.ITEMS, specs.USERS):
+    if spec in (specs.ITEMS, specs.USERS):
         attributes = mapper.attributes(roles)
         return ColumnMapping({role: at for role, at in roles.items() if role != GENRES}, attributes)
     return ColumnMapping(roles, [])
@@ -67,7 +67,7 @@ def map_columns(
 @dataclass(frozen=True)
 class _Mapper:
     opened: Opened
-    kind: TableSpec
+    spec: TableSpec
     settings: TableSettings
     label: str
 
@@ -77,7 +77,7 @@ class _Mapper:
 
     @property
     def section(self) -> str:
-        return f"input.{self.kind.name}"
+        return f"input.{self.spec.name}"
 
     @property
     def stated(self) -> dict[str, str]:
@@ -103,7 +103,7 @@ class _Mapper:
         """The columns that could play each role, by their names and, for times, their cells."""
         names = list(self.names)
         while True:
-            claims = specs.candidates(self.kind, names, stated)
+            claims = specs.candidates(self.spec, names, stated)
             guessed = [] if TIME in stated else claims.get(TIME, [])
             texts = [at for at in guessed if isinstance(self.opened.type_of(at), T.StringType)]
             wrong = [at for at in texts if not could_be_times(self.opened.first_cells(at))]
@@ -125,10 +125,10 @@ class _Mapper:
                 raise self.refusal(f"{both} could each be {role}", remedy)
             if columns:
                 roles[role] = columns[0]
-            elif self.kind.ids == (role,) and self._one_column and role not in self.stated:
+            elif self.spec.ids == (role,) and self._one_column and role not in self.stated:
                 roles[role] = 0
-            elif role in self.kind.ids or self.stated.get(role):
-                usual = [name for name in self.kind.roles if name not in EVENT_ROLES][:4]
+            elif role in self.spec.ids or self.stated.get(role):
+                usual = [name for name in self.spec.roles if name not in EVENT_ROLES][:4]
                 order = ", ".join(f'"{name}"' for name in usual)
                 remedy += f", or if there is no header name all columns: {self.section}.names = "
                 raise self.refusal(
@@ -220,7 +220,7 @@ class _Mapper:
         if self.settings.attributes is not None:
             chosen = [by_name[plain(name)] for name in self.settings.attributes]
             chosen += genres if GENRES in self.stated else []
-        elif self.kind is specs.USERS:
+        elif self.spec is specs.USERS:
             chosen = spare
         else:
             usual = [at for at in spare if specs.is_item_attribute(self.names[at])]

@@ -43,14 +43,14 @@ def _refuse_lost_events(table: "Table") -> None:
             f"{table.label} has both {table.mapping.unused_event!r} and {rating!r}, and "
             f"{_rows(unrated)} without a rating would be lost.\n"
             "Set input.implicit = true to read all rows as events, or "
-            f'input.{table.kind.name}.columns.rating = "{rating}" to use the ratings alone'
+            f'input.{table.spec.name}.columns.rating = "{rating}" to use the ratings alone'
         )
 
 
 def _refuse_bad_rows(table: "Table", counts: RowCounts) -> None:
     faults = sorted(counts.statuses.keys() & FAULTS.keys())
     # To skip a row of an exclusion file would let its item through.
-    skippable = NEVER_SKIPPED.isdisjoint(faults) and not table.kind.blocks
+    skippable = NEVER_SKIPPED.isdisjoint(faults) and not table.spec.blocks
     if not faults or (table.skips_bad_rows and skippable and table.count(RowStatus.USED)):
         return
     lines = [f"{table.label}: {_rows(table.count(*faults))} cannot be used."]
@@ -63,13 +63,13 @@ def _refuse_bad_rows(table: "Table", counts: RowCounts) -> None:
 
 
 def _refuse_no_rows(table: "Table") -> None:
-    if table.count(RowStatus.USED) or table.kind.may_be_empty:
+    if table.count(RowStatus.USED) or table.spec.may_be_empty:
         return
     causes = {
         "with a user: all are guests'": table.count(RowStatus.GUEST),
         "with a rating": table.count(RowStatus.NO_RATING),
         "with an item and an event weight other than 0": table.count(RowStatus.NO_SIGNAL),
-        f"that pass input.{table.kind.name}.where": table.filtered,
+        f"that pass input.{table.spec.name}.where": table.filtered,
     }
     cause = next((cause for cause, count in causes.items() if count), "of data")
     raise InputError(f"{table.label} has no rows {cause}")

@@ -17,39 +17,43 @@ _CONDITION = re.compile(
 )
 # Words that say where an item's row applies. Of a user they are only attributes.
 _SCOPE = re.compile("country|region|market|store|locale|channel|segment")
+_NO_CANDIDATES = (
+    "This filter is the same for all users. Each user's own --candidates are not supported yet; "
+    "--exclude-pairs blocks single pairs"
+)
 _PER_USER = {
-    specs.ONLY_ITEMS: "--candidates",
-    specs.EXCLUDE_ITEMS: "--exclude-pairs",
-    specs.FOR_USERS: "--candidates",
+    specs.ONLY_ITEMS: _NO_CANDIDATES,
+    specs.EXCLUDE_ITEMS: "Pairs of a user and an item go to --exclude-pairs",
+    specs.FOR_USERS: _NO_CANDIDATES,
 }
 
 
 def ignored_restriction(
-    opened: Opened, kind: TableSpec, spare: dict[int, str], where: str | None
+    opened: Opened, spec: TableSpec, spare: dict[int, str], where: str | None
 ) -> tuple[str, str] | None:
     """The problem and its remedy, if one of the spare columns must not be silently ignored."""
-    setting = f"input.{kind.name}.where"
+    setting = f"input.{spec.name}.where"
     take_all = f'{setting} = "true" takes every row'
     if where and where.lower() == "true":
         return None
     used = columns_in(where, opened.names) if where else []
     unused = [name for at, name in spare.items() if at not in used]
     claims = specs.candidates(specs.RATINGS, unused, {})
-    other_ids = claims[ITEM if kind is specs.FOR_USERS else USER]
+    other_ids = claims[ITEM if spec is specs.FOR_USERS else USER]
     # A log of events is a common way to name users, and its items restrict nothing.
     has_log_columns = any(claims[role] for role in (RATING, TIME, EVENT))
-    is_log = kind is specs.FOR_USERS and bool(other_ids) and has_log_columns
-    if kind in _PER_USER and other_ids and not is_log:
+    is_log = spec is specs.FOR_USERS and bool(other_ids) and has_log_columns
+    if spec in _PER_USER and other_ids and not is_log:
         return (
             f"{unused[other_ids[0]]!r} would be ignored",
-            f"Pairs of a user and an item go to {_PER_USER[kind]}. Otherwise {take_all}",
+            f"{_PER_USER[spec]}. Otherwise {take_all}",
         )
     if where or is_log:
         return None
     ratings = [unused[at] for at in claims[RATING]]
     for at, name in spare.items():
         words = specs.words(name)
-        scoped = kind is not specs.FOR_USERS and any(map(_SCOPE.fullmatch, words))
+        scoped = spec is not specs.FOR_USERS and any(map(_SCOPE.fullmatch, words))
         flags = (
             name not in ratings
             and not opened.in_folder_names(at)

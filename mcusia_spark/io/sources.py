@@ -20,11 +20,11 @@ def is_spark_frame(source: Source) -> bool:
     return hasattr(type(source), "mapInArrow")
 
 
-def label_of(source: Source, kind: TableSpec) -> str:
+def label_of(source: Source, spec: TableSpec) -> str:
     if isinstance(source, str | Path):
         return without_secrets(str(source))
     is_frame = is_spark_frame(source) or isinstance(source, pd.DataFrame)
-    return f"the {kind.name} {'DataFrame' if is_frame else type(source).__name__}"
+    return f"the {spec.name} {'DataFrame' if is_frame else type(source).__name__}"
 
 
 def session_of(source: Any) -> SparkSession:

@@ -161,13 +161,13 @@ def is_item_attribute(name: str) -> bool:
 
 
 def candidates(
-    kind: TableSpec, names: Sequence[str], stated: Mapping[str, str]
+    spec: TableSpec, names: Sequence[str], stated: Mapping[str, str]
 ) -> dict[str, list[int]]:
     """For each role, the columns with the best claim to it."""
     taken = {plain(name) for name in stated.values()}
     free = {at: plain(name) for at, name in enumerate(names) if plain(name) not in taken}
     found = {}
-    for role in kind.roles:
+    for role in spec.roles:
         if role in stated:
             exact = [at for at, name in enumerate(names) if name == stated[role]]
             alike = [at for at, name in enumerate(names) if plain(name) == plain(stated[role])]
@@ -175,16 +175,16 @@ def candidates(
             continue
         claims = (
             [at for at, name in free.items() if re.fullmatch(pattern, name)]
-            for pattern in _usual_names(kind, role)
+            for pattern in _usual_names(spec, role)
         )
         found[role] = next(filter(None, claims), [])
     return found
 
 
-def _usual_names(kind: TableSpec, role: str) -> tuple[str, ...]:
-    if role == TITLE and kind.holds_interactions:
+def _usual_names(spec: TableSpec, role: str) -> tuple[str, ...]:
+    if role == TITLE and spec.holds_interactions:
         return _TITLES_IN_EVENTS
-    if kind.ids == (role,):
+    if spec.ids == (role,):
         # A bare `id` is surer than the id of something else, such as a track's `artist_id`.
         *usual, rarer = _NAMES[role]
         return (*usual, "ids?", rarer)

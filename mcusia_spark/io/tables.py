@@ -37,7 +37,7 @@ _INTEGERS = {"tinyint": "int8", "smallint": "int16", "int": "int32"}
 
 @dataclass(frozen=True)
 class Table:
-    kind: TableSpec
+    spec: TableSpec
     label: str
     opened: Opened
     mapping: ColumnMapping
@@ -56,26 +56,26 @@ class Table:
 
     @staticmethod
     def open(
-        spark: SparkSession, source: Source, kind: TableSpec, settings: InputSettings
+        spark: SparkSession, source: Source, spec: TableSpec, settings: InputSettings
     ) -> "Table":
-        own: TableSettings = getattr(settings, kind.name)
-        label = label_of(source, kind)
+        own: TableSettings = getattr(settings, spec.name)
+        label = label_of(source, spec)
         url = source if isinstance(source, str) else ""
         with explained_failures(reading=label, withheld=secret_words(url, own.options)):
-            opened = open_source(spark, source, kind, own, own.encoding or settings.encoding)
-            mapping = map_columns(opened, kind, settings, label)
+            opened = open_source(spark, source, spec, own, own.encoding or settings.encoding)
+            mapping = map_columns(opened, spec, settings, label)
             survey = opened.survey(_needed_columns(opened, mapping, own))
-            if not survey.rows and not opened.dialect and not kind.may_be_empty:
+            if not survey.rows and not opened.dialect and not spec.may_be_empty:
                 raise InputError(f"{label} has no rows of data")
             opened = with_status(opened, mapping, survey.other_headers)
-            validator = _validator(opened, survey, kind, mapping, settings, label)
+            validator = _validator(opened, survey, spec, mapping, settings, label)
             passed = Filtered(opened, kept=survey.rows, dropped=0)
             if own.where:
-                passed = apply_where(opened, own.where, f"input.{kind.name}.where")
+                passed = apply_where(opened, own.where, f"input.{spec.name}.where")
         if opened.dialect and not opened.dialect.above and not own.names:
             log.warning("%s has no header, and is read as %s", label, ", ".join(opened.names))
         return Table(
-            kind,
+            spec,
             label,
             passed.opened,
             mapping,
@@ -152,7 +152,7 @@ class Table:
             "rows": sum(rows.values()),
             **rows,
         }
-        if self.counts and self.kind.holds_interactions:
+        if self.counts and self.spec.holds_interactions:
             by_count = sorted(self.counts.event_types.items(), key=lambda pair: (-pair[1], pair[0]))
             account["event_types"] = dict(by_count)
         if self.unmatched is not None:
@@ -162,7 +162,7 @@ class Table:
     def set_aside(self) -> Partitioned[pa.Table]:
         """The bad rows, whole, each with its problem."""
         validator = self.validator
-        name = self.kind.name
+        name = self.spec.name
 
         def bad_rows(raw: pa.Table) -> pa.Table:
             _, statuses = validator.validate(raw)
@@ -183,7 +183,7 @@ def _needed_columns(opened: Opened, mapping: ColumnMapping, settings: TableSetti
 def _validator(
     opened: Opened,
     survey: Survey,
-    kind: TableSpec,
+    spec: TableSpec,
     mapping: ColumnMapping,
     settings: InputSettings,
     label: str,
@@ -196,13 +196,13 @@ def _validator(
         and not isinstance(opened.type_of(at), TIME_TYPES)
     ):
         time_format = find_time_format(opened.names[at], opened.first_cells(at), label)
-    guest_ids = tuple(settings.guests) if kind.holds_interactions else ()
+    guest_ids = tuple(settings.guests) if spec.holds_interactions else ()
     # In an exclusion file `NA` stays an id, since the catalogue may have one.
-    with_markers = kind.ids if survey.may_have_markers and not kind.blocks else ()
+    with_markers = spec.ids if survey.may_have_markers and not spec.blocks else ()
     return RowValidator(
         delimited=opened.dialect is not None,
         # A JSON row, or a row of an exclusion file, may have its id under another name.
-        skips_null_rows=opened.format != "json" and not (kind.blocks and len(opened.names) > 1),
+        skips_null_rows=opened.format != "json" and not (spec.blocks and len(opened.names) > 1),
         thousands=_thousands(opened, mapping.roles.get(QUANTITY)),
         may_be_garbled=survey.may_be_garbled,
         scale=settings.scale,
@@ -214,8 +214,8 @@ def _validator(
             if holds_only_numbers(opened, mapping.roles[role], guest_ids)
         ),
         guest_ids=guest_ids,
-        events=kind.holds_interactions and RATING not in mapping.roles,
-        personal=kind is specs.USERS,
+        events=spec.holds_interactions and RATING not in mapping.roles,
+        personal=spec is specs.USERS,
     )
 
 

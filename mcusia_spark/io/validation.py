@@ -30,8 +30,6 @@ from mcusia_spark.io.opened import MALFORMED, STATUS
 from mcusia_spark.io.personal import is_personal_name
 from mcusia_spark.linalg.sparse import Array
 
-__all__ = ["FAULTS", "RowCounts", "RowStatus", "RowValidator"]
-
 _REPLACEMENT = "\ufffd"
 """What Spark puts in place of bytes that it cannot decode."""
 _EXAMPLE_LENGTH = 120

@@ -22,9 +22,9 @@ from mcusia_spark.columns import USER
 from mcusia_spark.engine.partitioned import Partitioned, task_number
 from mcusia_spark.engine.progress import log
 from mcusia_spark.io import ids, specs
+from mcusia_spark.io.counts import FAULTS
 from mcusia_spark.io.storage import Location
 from mcusia_spark.io.tables import SET_ASIDE, Table
-from mcusia_spark.io.validation import FAULTS
 
 T = TypeVar("T")
 Tables = dict[str, pa.Table]
@@ -96,10 +96,10 @@ def write_set_aside(tables: Sequence[Table], folder: Location) -> Files:
     files: Files = {}
     for table in tables:
         if count := table.count(*FAULTS):
-            name = f"set_aside_{table.kind.name}"
+            name = f"set_aside_{table.spec.name}"
             log.warning("%s: %d bad rows are set aside in %s", table.label, count, folder / name)
             rows = table.set_aside()
-            if table.kind is specs.USERS:
+            if table.spec is specs.USERS:
                 rows = rows.map(_without_text)
             files |= write_table(rows, folder, name, SET_ASIDE).files
     return files

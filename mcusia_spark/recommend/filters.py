@@ -56,7 +56,7 @@ class _Matched:
     @property
     def report(self) -> ValidationReport:
         account = self.table.account() | matching(self.listed, self.matched)
-        return ValidationReport((self.table,), {self.table.kind.name: account})
+        return ValidationReport((self.table,), {self.table.spec.name: account})
 
     @property
     def objections(self) -> list[str]:

@@ -68,6 +68,11 @@ def test_a_time_split_learns_nothing_from_after_its_cutoff(split):
     )
 
 
+def test_a_cutoff_may_be_a_compact_date(split):
+    rated = ratings("u,a,1,1710374400; u,b,2,1710547200")  # 14 and 16 March 2024
+    assert split(rated, split="time", cutoff="20240315")[0][2] == {("u", "b")}
+
+
 def test_a_time_split_needs_times(split):
     with pytest.raises(InputError, match="timestamp"):
         split(ratings("u,a,1"), split="time")

@@ -29,8 +29,8 @@ def session_setting(spark):
 def opened(spark):
     """A checked table, and its usable rows."""
 
-    def table(source, settings=None, kind=specs.RATINGS):
-        return Table.open(spark, source, kind, input_settings(settings)).collect(10**6)
+    def table(source, settings=None, spec=specs.RATINGS):
+        return Table.open(spark, source, spec, input_settings(settings)).collect(10**6)
 
     return table
 
@@ -39,8 +39,8 @@ def opened(spark):
 def read(spark):
     """A table's usable rows, as sorted tuples."""
 
-    def rows(source, settings=None, kind=specs.RATINGS):
-        _, found = Table.open(spark, source, kind, input_settings(settings)).collect(10**6)
+    def rows(source, settings=None, spec=specs.RATINGS):
+        _, found = Table.open(spark, source, spec, input_settings(settings)).collect(10**6)
         return sorted(tuple(row.values()) for row in found.to_pylist())
 
     return rows

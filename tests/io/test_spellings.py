@@ -154,7 +154,7 @@ def test_settings_settle_what_is_ambiguous(read, write):
 
 @pytest.mark.parametrize("content", ["7\n007\n", "customer\n7\n007\n", "name;id\nAB;7\nCD;007\n"])
 def test_a_list_of_ids(read, write, content):
-    assert read(write(content), kind=specs.FOR_USERS) == [("007",), ("7",)]
+    assert read(write(content), spec=specs.FOR_USERS) == [("007",), ("7",)]
 
 
 IDS = st.text("0179aZé#,;|\"'\\=-", min_size=1, max_size=5)

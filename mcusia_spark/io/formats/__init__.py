@@ -53,13 +53,13 @@ _BY_NAME = {name: file_format for file_format in FILE_FORMATS for name in file_f
 
 
 def open_source(
-    spark: SparkSession, source: Source, kind: TableSpec, settings: TableSettings, encoding: str
+    spark: SparkSession, source: Source, spec: TableSpec, settings: TableSettings, encoding: str
 ) -> Opened:
-    label = label_of(source, kind)
+    label = label_of(source, spec)
     if is_spark_frame(source):
         return from_frame("DataFrame", cast(DataFrame, source))
     if not isinstance(source, str | Path):
-        return open_in_memory(spark, source, kind, label)
+        return open_in_memory(spark, source, spec, label)
 
     path = str(source)
     stated = (settings.format or "").lower()
@@ -77,7 +77,7 @@ def open_source(
     if table := listing.table_format_of(files):
         return _open_table_format(files, settings, *table)
     listing.refuse_hidden_files(files)
-    request = Request(files, kind, settings, encoding)
+    request = Request(files, spec, settings, encoding)
     return (_BY_NAME.get(stated) or _detected(request)).open(request)
 
 

@@ -22,7 +22,7 @@ _PROSE = re.compile(r"[^\W\d]\W*\s")
 def open_delimited(request: Request) -> Opened:
     files = request.files
     head = request.first_text()
-    dialect = find_dialect(head, request.kind, request.settings, files.label)
+    dialect = find_dialect(head, request.spec, request.settings, files.label)
     frame = _parsed(request, dialect, head)
 
     names = dialect.names + [""] * (dialect.width - len(dialect.names))
@@ -102,8 +102,8 @@ def _survey(request: Request, dialect: Dialect) -> Survey:
 
 def _other_headers(request: Request, dialect: Dialect, starts: dict[int, str]) -> list[Row]:
     """The headers that files start with. A file whose columns might differ is refused."""
-    kind = request.kind
-    roles_of = partial(candidates, kind, stated=dict[str, str](request.settings.columns.items()))
+    spec = request.spec
+    roles_of = partial(candidates, spec, stated=dict[str, str](request.settings.columns.items()))
     hashed = request.lines().select(
         F.xxhash64("value").alias("hash"), F.col("value").cast("binary")
     )
@@ -113,7 +113,7 @@ def _other_headers(request: Request, dialect: Dialect, starts: dict[int, str]) -
         row = next(iter(split(line, dialect.delimiter, request.files.label)), [])
         if not row or row in dialect.above:
             continue
-        if header := header_in(line, kind, request.settings):
+        if header := header_in(line, spec, request.settings):
             same_split = header.names == row[: len(header.names)]
             agrees = same_split and roles_of(header.names) == roles_of(dialect.names)
             if dialect.above:
@@ -121,11 +121,11 @@ def _other_headers(request: Request, dialect: Dialect, starts: dict[int, str]) -
                     dialect.names, roles_of(dialect.names)
                 )
             headers.append(row)
-        elif kind.blocks and len(dialect.names) == 1:
+        elif spec.blocks and len(dialect.names) == 1:
             agrees = not any(mark in row[0] for mark in ",;\t")
         else:
             # Without its own header, nothing shows that a file's columns are in the same order.
-            agrees = not (kind.blocks and dialect.above)
+            agrees = not (spec.blocks and dialect.above)
         if not agrees:
             problem = f"does not start with the columns {', '.join(dialect.names)}"
             raise request.files.disagreement(starts[hash_], problem)

@@ -20,9 +20,9 @@ _ROWS_IN_A_CHUNK = 1 << 18
 _FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".gz")
 
 
-def open_in_memory(spark: SparkSession, source: Any, kind: TableSpec, label: str) -> Opened:
+def open_in_memory(spark: SparkSession, source: Any, spec: TableSpec, label: str) -> Opened:
     is_frame = isinstance(source, pd.DataFrame)
-    frame = source if is_frame else _frame_of(source, kind, label)
+    frame = source if is_frame else _frame_of(source, spec, label)
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
     if not len(frame.columns):
@@ -45,21 +45,21 @@ def open_in_memory(spark: SparkSession, source: Any, kind: TableSpec, label: str
     )
 
 
-def _frame_of(source: Any, kind: TableSpec, label: str) -> pd.DataFrame:
+def _frame_of(source: Any, spec: TableSpec, label: str) -> pd.DataFrame:
     """Each element is an id, or a tuple of a row's ids."""
     if not isinstance(source, Collection) or isinstance(source, Mapping | bytes):
         raise InputError(f"{label} is not a path, a DataFrame or a list of ids")
     values = source.tolist() if hasattr(source, "tolist") else source
     rows = [tuple(row) if isinstance(row, tuple | list) else (row,) for row in values]
     for row in rows:
-        if len(row) != len(kind.ids) or not all(map(_could_be_an_id, row)):
-            shape = kind.ids[0] if len(kind.ids) == 1 else f"({', '.join(kind.ids)}) pair"
+        if len(row) != len(spec.ids) or not all(map(_could_be_an_id, row)):
+            shape = spec.ids[0] if len(spec.ids) == 1 else f"({', '.join(spec.ids)}) pair"
             raise InputError(
                 f"{label}: each element must be one {shape}. Give a file's path without a list, "
                 "and a table with more columns as a DataFrame"
             )
     # As objects, long ids beside a gap are not rounded to floats.
-    return pd.DataFrame(rows, columns=list(kind.ids), dtype=object)
+    return pd.DataFrame(rows, columns=list(spec.ids), dtype=object)
 
 
 def _could_be_an_id(value: Any) -> bool:

@@ -23,7 +23,7 @@ _ZIP_AND_OLD_EXCEL = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 @dataclass(frozen=True)
 class Request:
     files: Files
-    kind: TableSpec
+    spec: TableSpec
     settings: TableSettings
     encoding: str
 
@@ -61,7 +61,7 @@ class Request:
         if "\x00" in text:
             raise InputError(
                 f"{label} is not {self.encoding} text. Set input.encoding (or "
-                f"input.{self.kind.name}.encoding for this file alone), "
+                f"input.{self.spec.name}.encoding for this file alone), "
                 'for example to "cp1252", "latin-1" or "utf-16"'
             )
         return text.removeprefix("\ufeff")
