@@ -1,0 +1,1 @@
+"""The lists of `mcusia-plus` for a log with times."""

@@ -1,0 +1,136 @@
+"""What each source says of a user and a candidate. No feature depends on other candidates."""
+
+import numpy as np
+
+from mcusia_spark.linalg.ranking import EMPTY
+from mcusia_spark.linalg.sparse import (
+    Array,
+    Sparse,
+    entry_rows,
+    from_rows,
+    row_lengths,
+    row_sums,
+    unit_rows,
+)
+from mcusia_spark.models.plus.temporal.content import similarities
+from mcusia_spark.models.plus.temporal.snapshot import Profiles
+from mcusia_spark.models.plus.temporal.trends import HALF_LIVES
+
+Features = dict[str, Array]
+"""By name: users × candidates, or users × 1 where the candidate makes no difference."""
+
+# The leading directions of taste, which tell broad kinds of item apart.
+_BROAD = 12
+# A transition score is told from nothing down to this.
+_LEAST_TRANSITION = 0.001
+
+
+def features(users: Profiles, candidates: Array, with_habits: bool) -> Features:
+    """`candidates` ascend in each row, after any that are `EMPTY`."""
+    items = candidates.clip(0)
+    cells = _Cells(candidates, users.snapshot.width)
+    snapshot = users.snapshot
+    of_items = snapshot.item_features.take(items, axis=1)
+    found = dict(zip(snapshot.trends.features, of_items, strict=True))
+    found |= _activity(users, items)
+    found |= _taste(users, items)
+    for name, followers in users.followers.items():
+        found[f"follows_{name}"] = np.log1p(cells.values(followers) / _LEAST_TRANSITION)
+    readings = users.readings
+    content = similarities(snapshot.terms, list(readings.values()), items)
+    found |= {f"content_{name}": np.sqrt(x) for name, x in zip(readings, content, strict=True)}
+    if with_habits:
+        found |= _habits(users, cells)
+    return found
+
+
+def fixed_mix(found: Features) -> Array:
+    """A sensible score without any learning. The ranker learns what to add to it."""
+    score = 0.25 * (found["trend_3"] + found["trend_5"]) + 0.1 * found["trend_7"]
+    score += 2 * found["taste_all"] + found["taste_recent"] + found["content_long"]
+    score += 0.2 * (found["follows_recent"] + found["follows_long"])
+    if "own" in found:
+        score += 0.4 * found["own_visits_8"]
+    return score
+
+
+def _activity(users: Profiles, items: Array) -> Features:
+    history = users.latest
+    trends = users.snapshot.trends
+    ages = history.ages(trends.now)
+    counts = history.lengths.clip(1)
+    idle = np.full(len(users), np.inf, np.float32)
+    np.minimum.at(idle, history.owners, ages)
+    item_ages = (trends.now - trends.first_seen[history.items]).clip(0, 1e12) - ages.clip(max=1e12)
+    distinct = row_lengths(users.confidence)
+    of_user = {
+        "user_items": np.log1p(distinct),
+        "user_repeats": np.log((users.history.lengths + 1) / (distinct + 1)),
+        "user_idle": trends.log_age(idle),
+        "user_activity": np.log1p(history.user_sums(np.exp2(-ages / (2 * trends.horizon)))),
+        "user_last_moment": np.log1p(row_lengths(users.readings["last"])),
+        "user_mainstream": history.user_sums(trends.levels[-1][history.items]) / counts,
+        "user_item_age": history.user_sums(trends.log_age(item_ages)) / counts,
+    }
+    found = {name: values[:, None].astype(np.float32) for name, values in of_user.items()}
+    # The half-life that is nearest to the user's absence tells what they have missed.
+    absence = np.searchsorted(HALF_LIVES[:-1], idle / trends.horizon / 2)
+    missed = trends.sums[absence[:, None], items] / (trends.counts[items] + 1)
+    recent = users.readings["recent"]
+    of_item = trends.features
+    return found | {
+        "missed": np.sqrt(missed),
+        "age_gap": np.abs(of_item["item_age"][items] - (recent @ of_item["item_age"])[:, None]),
+        "popularity_gap": np.abs(trends.levels[-1][items] - (recent @ trends.levels[-1])[:, None]),
+    }
+
+
+def _taste(users: Profiles, items: Array) -> Features:
+    snapshot = users.snapshot
+    tastes = dict(users.tastes)
+    tastes["broad"] = tastes["all"] * (np.arange(tastes["all"].shape[1]) < _BROAD)
+    products = np.stack(list(tastes.values()), axis=1) @ snapshot.factors(items).transpose(0, 2, 1)
+    lengths = snapshot.factor_lengths[items]
+    typical = snapshot.factor_lengths.max(initial=0) + np.float32(1e-9)
+    cosines = products / (lengths + 0.02 * typical)[:, None]
+    found = {f"taste_{name}": cosines[:, at] for at, name in enumerate(tastes)}
+    found["taste_product"] = np.arcsinh(found["taste_all"] * lengths * (30 / typical))
+    found["taste_length"] = np.sqrt(lengths / typical)
+    found["audience"] = (snapshot.leanings(items) @ users.audience_taste[:, :, None])[..., 0]
+    return found
+
+
+def _habits(users: Profiles, cells: "_Cells") -> Features:
+    habits = users.habits
+    entries, places = cells.find(habits.strengths)
+    found = {}
+    for name, values in habits.features.items():
+        found[name] = np.zeros(cells.shape, np.float32)
+        found[name].ravel()[places] = values[entries]
+    return found
+
+
+class _Cells:
+    """Reads sparse matrices of users × items at the candidates."""
+
+    def __init__(self, candidates: Array, width: int) -> None:
+        self.shape = candidates.shape
+        self._stride = width + 1
+        self._keys = (np.arange(len(candidates))[:, None] * self._stride + candidates).ravel()
+        real = candidates != EMPTY
+        ones = np.ones(real.sum(), np.float32)
+        self._mask = from_rows(ones, candidates[real], real.sum(axis=1), width)
+
+    def find(self, matrix: Sparse) -> tuple[Array, Array]:
+        """The entries that are at a candidate, and their flat places among the candidates."""
+        keys = entry_rows(matrix).astype(np.int64) * self._stride + matrix.indices
+        places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
+        entries = np.flatnonzero(self._keys[places] == keys)
+        return entries, places[entries]
+
+    def values(self, matrix: Sparse) -> Array:
+        wanted = matrix.multiply(self._mask).tocsr()
+        entries, places = self.find(wanted)
+        values = np.zeros(self.shape, np.float32)
+        values.ravel()[places] = wanted.data[entries]
+        return values

@@ -1,0 +1,74 @@
+"""What users come back to: counts, recency and intervals for the items of their own history."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcusia_spark.linalg.sparse import Array, Sparse, from_rows
+from mcusia_spark.models.plus.temporal.history import History
+from mcusia_spark.models.plus.temporal.trends import Trends
+
+# In horizons.
+_HALF_LIVES = (1 / 8, 1 / 2, 2, 8, np.inf)
+_RELEVANCE_HALF_LIVES = (1 / 2, 4, np.inf)
+# Events with one item that are closer than this many horizons are one visit.
+_SAME_VISIT = 1 / 64
+# A decayed count is told from nothing down to this.
+_LEAST_COUNT = 0.05
+
+
+@dataclass(frozen=True)
+class Habits:
+    strengths: Sparse
+    """Users × items: a plain decayed count, which picks the candidates."""
+    features: dict[str, Array]
+    """A value for each entry of `strengths`. All are 0 for an item that is new to the user."""
+
+    @staticmethod
+    def of(history: History, trends: Trends) -> "Habits":
+        order, begins_pair = history.pair_order
+        firsts = np.flatnonzero(begins_pair)
+        lasts = np.append(firsts, len(order))[1:] - 1
+        pairs = np.cumsum(begins_pair) - 1
+        owners = history.owners[order[firsts]]
+        items = history.items[order[firsts]]
+        seconds = history.ages(trends.now)[order].clip(max=1e12)
+        ages = seconds / np.float32(trends.horizon)
+        begins_visit = begins_pair | (np.abs(np.diff(ages, prepend=0)) > _SAME_VISIT)
+        relevance = history.relevance[order]
+
+        def decayed(values: Array, half_life: float) -> Array:
+            return np.bincount(pairs, values * np.exp2(-ages / np.float32(half_life)), len(firsts))
+
+        visits = {half_life: decayed(begins_visit, half_life) for half_life in _HALF_LIVES}
+        returns = visits[np.inf] - 1
+        idle = trends.log_age(seconds[lasts])
+        interval = trends.log_age((seconds[firsts] - seconds[lasts]) / returns.clip(1))
+        most_visits = np.ones(len(history))
+        np.maximum.at(most_visits, owners, visits[np.inf])
+        moments = history.moments
+        later_moments = moments[history.starts[1:][owners] - 1] - moments[order[lasts]]
+        features = {
+            "own": np.ones(len(firsts)),
+            **{f"own_visits_{h:g}": _log_count(count) for h, count in visits.items()},
+            **{
+                f"own_relevance_{h:g}": _log_count(decayed(relevance, h))
+                for h in _RELEVANCE_HALF_LIVES
+            },
+            "own_strong_events": np.log1p(decayed(relevance > 1, np.inf)),
+            "own_recent_strong_events": _log_count(decayed(relevance > 1, 1)),
+            "own_last_relevance": np.log1p(np.maximum.reduceat(relevance * (ages == ages[lasts][pairs]), firsts)),
+            "own_idle": idle,
+            "own_age": trends.log_age(seconds[firsts]),
+            "own_share": visits[np.inf] / most_visits[owners],
+            "own_later_moments": np.log1p(later_moments),
+            "own_due_for_user": np.where(returns > 0, idle - interval, 0),
+            "own_due_for_item": idle - trends.log_intervals[items],
+        }
+        strengths = visits[1 / 2] + visits[8] + 0.1 * np.sqrt(decayed(relevance, np.inf) + 0.01)
+        lengths = np.bincount(owners, minlength=len(history))
+        return Habits(from_rows(strengths.astype("f4"), items, lengths, history.width), features)
+
+
+def _log_count(counts: Array) -> Array:
+    return np.log1p(counts / _LEAST_COUNT)

@@ -1,0 +1,135 @@
+"""The second stage: a small network that learns how much each source matters in this log."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcusia_spark.linalg.sparse import Array
+from mcusia_spark.models.plus.temporal.features import Features
+
+_HIDDEN_UNITS = 32
+_STEPS = 1_000
+_BATCH = 32
+_LEARNING_RATE = 0.01
+# The weights' prior precision, in users.
+_WEIGHT_DECAY = 14
+_FIRST_MOMENT_DECAY = 0.9
+_SECOND_MOMENT_DECAY = 0.99
+# Means and deviations are taken from about this many users.
+_USERS_FOR_SCALING = 500
+# A feature that varies less than this is not stretched further.
+_LEAST_DEVIATION = 0.05
+
+FEWEST_EXAMPLES = 50
+"""With fewer users to learn from, the fixed mix is the better guess."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Users × candidates, as of some cut-offs."""
+
+    names: list[str]
+    features: Array
+    offsets: Array
+    """The fixed mix; -inf where there is no candidate."""
+    own: Array
+    """Whether the user had had the item before."""
+    labels: Array
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+@dataclass(frozen=True)
+class Ranker:
+    """A linear term plus one layer of ReLUs, which are added to the fixed mix."""
+
+    names: list[str]
+    hidden_weights: Array
+    """Hidden units × the features and a constant."""
+    output_weights: Array
+    linear_weights: Array
+
+    def corrections(self, found: Features, shape: tuple[int, ...]) -> Array:
+        """A feature that is not among those found is 0."""
+        present = [at for at, name in enumerate(self.names) if name in found]
+        inputs = np.ones((len(present) + 1, *shape), np.float32)
+        for row, at in zip(inputs, present, strict=False):
+            row[:] = found[self.names[at]]
+        inputs = inputs.reshape(len(inputs), -1)
+        hidden = self.hidden_weights[:, [*present, -1]] @ inputs
+        np.maximum(hidden, 0, out=hidden)
+        linear = self.linear_weights[[*present, -1]] @ inputs
+        return (self.output_weights @ hidden + linear).reshape(shape)
+
+    @staticmethod
+    def train(examples: Examples, seed: int) -> "Ranker":
+        some = slice(None, None, 1 + len(examples) // _USERS_FOR_SCALING)
+        sample = examples.features[some][examples.offsets[some] > -np.inf]
+        means = sample.mean(axis=0)
+        deviations = sample.std(axis=0).clip(_LEAST_DEVIATION)
+        inputs = np.ones((*examples.labels.shape, len(means) + 1), np.float32)
+        np.divide(examples.features - means, deviations, out=inputs[..., :-1])
+        hidden, linear, output = _layers(_descend(inputs, examples, seed), inputs.shape[-1])
+
+        def unscaled(weights: Array) -> Array:
+            slopes = weights[..., :-1] / deviations
+            return np.append(slopes, (weights[..., -1] - slopes @ means)[..., None], axis=-1)
+
+        return Ranker(examples.names, unscaled(hidden.T), output, unscaled(linear))
+
+
+def _descend(inputs: Array, examples: Examples, seed: int) -> Array:
+    """Adam, with the weights of its second half averaged."""
+    rng = np.random.default_rng(seed)
+    users, _, width = inputs.shape
+    weights = np.zeros((width + 1) * _HIDDEN_UNITS + width, np.float32)
+    hidden_weights, _, output_weights = _layers(weights, width)
+    hidden_weights[:] = rng.normal(0, 0.5 / width**0.5, hidden_weights.shape)
+    output_weights[:] = rng.normal(0, 0.1, _HIDDEN_UNITS)
+    first_moment = np.zeros_like(weights)
+    second_moment = np.zeros_like(weights)
+    average = np.zeros_like(weights)
+    order = np.concatenate([rng.permutation(users) for _ in range(_STEPS * _BATCH // users + 1)])
+    for step, batch in enumerate(order[: _STEPS * _BATCH].reshape(_STEPS, _BATCH), 1):
+        gradient = _gradient(weights, inputs[batch], examples, batch)
+        gradient += _WEIGHT_DECAY / users * weights
+        first_moment += (1 - _FIRST_MOMENT_DECAY) * (gradient - first_moment)
+        second_moment += (1 - _SECOND_MOMENT_DECAY) * (gradient**2 - second_moment)
+        unbiased = (1 - _SECOND_MOMENT_DECAY**step) ** 0.5 / (1 - _FIRST_MOMENT_DECAY**step)
+        weights -= _LEARNING_RATE * unbiased * first_moment / (np.sqrt(second_moment) + 1e-8)
+        if step > _STEPS // 2:
+            average += weights / (_STEPS // 2)
+    return average
+
+
+def _gradient(weights: Array, inputs: Array, examples: Examples, batch: Array) -> Array:
+    """Of two softmax losses: among all candidates, and among those that are new to the user."""
+    inputs = inputs.reshape(-1, inputs.shape[-1])
+    hidden_weights, linear_weights, output_weights = _layers(weights, inputs.shape[1])
+    hidden = inputs @ hidden_weights
+    np.maximum(hidden, 0, out=hidden)
+    labels = examples.labels[batch]
+    new = ~examples.own[batch]
+    corrections = inputs @ linear_weights + hidden @ output_weights
+    scores = examples.offsets[batch] + corrections.reshape(labels.shape)
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    errors = _softmax_errors(odds, labels) + _softmax_errors(odds * new, labels * new)
+    errors = errors.ravel() / (2 * len(batch))
+    active = (hidden > 0) * errors[:, None]
+    of_hidden = inputs.T @ active * output_weights
+    return np.concatenate([of_hidden.ravel(), errors @ inputs, errors @ hidden])
+
+
+def _softmax_errors(odds: Array, labels: Array) -> Array:
+    """A user with many labels counts more than one with a single label, but not as many times."""
+    totals = labels.sum(axis=1, keepdims=True)
+    spread = np.sqrt(totals / labels.max(axis=1, keepdims=True).clip(1e-9)).clip(1)
+    return (odds * (totals / odds.sum(axis=1, keepdims=True).clip(1e-30)) - labels) / spread
+
+
+def _layers(weights: Array, inputs: int) -> tuple[Array, Array, Array]:
+    hidden, linear, output = np.split(
+        weights, [inputs * _HIDDEN_UNITS, inputs * (_HIDDEN_UNITS + 1)]
+    )
+    return hidden.reshape(inputs, _HIDDEN_UNITS), linear, output

@@ -1,0 +1,118 @@
+"""All that is known of the items at one moment, and users as they stand then."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mcusia_spark.linalg.sparse import Array, Sparse, divide, product_terms, unit_rows
+from mcusia_spark.models.plus.temporal.habits import Habits
+from mcusia_spark.models.plus.temporal.history import History
+from mcusia_spark.models.plus.temporal.taste import AUDIENCE_RANK, Audiences, Taste
+from mcusia_spark.models.plus.temporal.trends import Trends
+
+# Three readings of a history: how many of its last events count, and how fast they fade.
+_READINGS = {"last": (4, 0.1), "recent": (10, 0.7), "long": (40, 0.96)}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    trends: Trends
+    taste: Taste
+    audiences: Audiences
+    transitions: Sparse
+    """Items × the items that follow them."""
+    terms: Sparse
+    """Items × the terms that describe them."""
+
+    @property
+    def width(self) -> int:
+        return len(self.trends.counts)
+
+    def factors(self, items: Array) -> Array:
+        """Zeros for an item that has none."""
+        rows, factors = self._factors
+        return factors.take(rows[items], axis=0)
+
+    def leanings(self, items: Array) -> Array:
+        """Zeros for an item without a recent audience."""
+        rows, leanings = self._leanings
+        return leanings.take(rows[items], axis=0)
+
+    @cached_property
+    def factor_lengths(self) -> Array:
+        rows, factors = self._factors
+        return np.linalg.norm(factors, axis=1)[rows]
+
+    @cached_property
+    def item_features(self) -> Array:
+        """Features × items."""
+        return np.array(list(self.trends.features.values()), np.float32)
+
+    @cached_property
+    def _factors(self) -> tuple[Array, Array]:
+        return _lookup(self.taste.items, self.taste.factors, self.width)
+
+    @cached_property
+    def _leanings(self) -> tuple[Array, Array]:
+        return _lookup(self.audiences.items, self.audiences.leanings, self.width)
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """Some users, folded into a snapshot."""
+
+    snapshot: Snapshot
+    history: History
+    confidence: Sparse
+    """Users × items: how much interest each pair shows."""
+
+    def __len__(self) -> int:
+        return len(self.history)
+
+    @cached_property
+    def latest(self) -> History:
+        """The events that any reading counts."""
+        return self.history.latest(max(count for count, _ in _READINGS.values()))
+
+    @cached_property
+    def readings(self) -> dict[str, Sparse]:
+        """Users × items, in rows that sum to 1. Events of one moment weigh the same."""
+        latest = self.latest
+        sizes = np.bincount(latest.moments)
+        ends = np.cumsum(sizes) - 1
+        distances = latest.later_events[ends][latest.moments]
+        readings = {}
+        for name, (count, fading) in _READINGS.items():
+            counted = distances < (1 if name == "last" else count)
+            some = latest.keep(counted)
+            weights = fading ** distances[counted] * np.sqrt(some.relevance + 0.1)
+            readings[name] = some.matrix(divide(weights, some.user_sums(weights)[some.owners]))
+        return readings
+
+    @cached_property
+    def tastes(self) -> dict[str, Array]:
+        fold_in = self.snapshot.taste.fold_in
+        tastes = {name: fold_in(reading) for name, reading in self.readings.items()}
+        return tastes | {"all": fold_in(self.confidence)}
+
+    @cached_property
+    def audience_taste(self) -> Array:
+        return unit_rows((self.tastes["all"] + self.tastes["long"])[:, :AUDIENCE_RANK])
+
+    @cached_property
+    def followers(self) -> dict[str, Sparse]:
+        """Users × the items that follow theirs. A cell may have several entries, which add up."""
+        transitions = self.snapshot.transitions
+        return {name: product_terms(rows, transitions) for name, rows in self.readings.items()}
+
+    @cached_property
+    def habits(self) -> Habits:
+        return Habits.of(self.history, self.snapshot.trends)
+
+
+def _lookup(items: Array, vectors: Array, width: int) -> tuple[Array, Array]:
+    """Each item's row in a table that ends with a row of zeros."""
+    rows = np.full(width, len(items), np.int32)
+    rows[items] = np.arange(len(items))
+    return rows, np.pad(vectors, ((0, 1), (0, 0)))

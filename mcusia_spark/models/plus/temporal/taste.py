@@ -1,0 +1,117 @@
+"""Taste: a truncated SVD of who had what, and the taste of each item's recent audience."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from mcusia_spark.linalg.sparse import (
+    Array,
+    Sparse,
+    column_counts,
+    row_lengths,
+    select_columns,
+    unit_rows,
+    with_values,
+)
+from mcusia_spark.linalg.svd import Spectrum
+from mcusia_spark.linalg.topk import top_columns
+from mcusia_spark.models.plus.temporal.history import History
+from mcusia_spark.models.plus.temporal.trends import Trends
+
+# The most items that get factors. Transitions reach the others.
+_MOST_ITEMS = 32_768
+# An item of a single user says nothing of shared taste.
+_FEWEST_USERS = 2
+_POWER_ITERATIONS = 3
+# The ridge is the squared singular value at this place.
+_RIDGE_AT = 15
+# Every count starts with this many.
+_PRIOR_COUNT = 5
+_ACTIVITY_POWER = 0.35
+
+AUDIENCE_RANK = 48
+_AUDIENCE_ITEMS = 4_096
+# In horizons.
+_AUDIENCE_HALF_LIFE = 2
+_AUDIENCE_MEMORY = 6 * _AUDIENCE_HALF_LIFE
+# An audience starts with this many users of average taste.
+_PRIOR_AUDIENCE = 3
+
+
+@dataclass(frozen=True)
+class Taste:
+    items: Array
+    """Those that have factors, ascending."""
+    factors: Array
+    """A row for each, scaled so that their products are the ridge-shrunk projection."""
+    weights: Array
+    """How much each says of a user: less if it is popular."""
+
+    @staticmethod
+    def fit(confidence: Sparse, rank: int, shrinkage: float, damping: float, seed: int) -> "Taste":
+        counts = column_counts(confidence)
+        items = _largest(np.where(counts >= _FEWEST_USERS, counts, 0), _MOST_ITEMS)
+        weights = ((counts[items] + _PRIOR_COUNT) ** -damping).astype(np.float32)
+        if not len(items):
+            return Taste(items, np.zeros((0, 0), np.float32), weights)
+        matrix = select_columns(confidence, items)
+        of_user = (row_lengths(confidence) + _PRIOR_COUNT) ** -_ACTIVITY_POWER
+        values = matrix.data * weights[matrix.indices] * np.repeat(of_user, row_lengths(matrix))
+        svd = Spectrum.of(with_values(matrix, values.astype("f4")), rank, _POWER_ITERATIONS, seed)
+        squares = svd.squares
+        ridge = shrinkage * squares[min(_RIDGE_AT, len(squares) // 2)] if len(squares) else 0
+        return Taste(items, svd.vectors * np.sqrt(squares / (squares + ridge)), weights)
+
+    def fold_in(self, weights: Sparse) -> Array:
+        """A unit vector for each row of weights over the catalogue."""
+        return unit_rows(select_columns(weights, self.items) @ self.weighted_factors)
+
+    @cached_property
+    def weighted_factors(self) -> Array:
+        return self.factors * self.weights[:, None]
+
+
+@dataclass(frozen=True)
+class Audiences:
+    """Who has lately had each trending item: its trend among users of any one taste."""
+
+    items: Array
+    sums: Array
+    """A row for each item: its users' taste vectors and a 1, summed with decay."""
+
+    def __add__(self, other: "Audiences") -> "Audiences":
+        return replace(self, sums=self.sums + other.sums)
+
+    @staticmethod
+    def trending_items(trends: Trends) -> Array:
+        return _largest(trends.shares(1 / 32, 1 / 2, 2, 8), _AUDIENCE_ITEMS)
+
+    @staticmethod
+    def count(
+        history: History, confidence: Sparse, taste: Taste, items: Array, now: float, horizon: float
+    ) -> "Audiences":
+        history = history.keep(history.ages(now) < _AUDIENCE_MEMORY * horizon)
+        active = np.flatnonzero(history.lengths)
+        history = history.take(active)
+        recency = history.matrix(np.exp2(-history.ages(now) / (_AUDIENCE_HALF_LIFE * horizon)))
+        recency = select_columns(recency, items)
+        recency.sum_duplicates()
+        recency.data = recency.data.clip(max=1)
+        tastes = unit_rows(taste.fold_in(confidence[active])[:, :AUDIENCE_RANK])
+        sums = recency.T @ np.pad(tastes, ((0, 0), (0, 1)), constant_values=1)
+        return Audiences(items, sums.astype(float))
+
+    @cached_property
+    def leanings(self) -> Array:
+        """How each item's audience differs from that of all items."""
+        tastes = self.sums[:, :-1]
+        sizes = self.sums[:, -1:]
+        overall = tastes.sum(axis=0) / (sizes.sum() + 1e-9)
+        return ((tastes - sizes * overall) / (sizes + _PRIOR_AUDIENCE)).astype(np.float32)
+
+
+def _largest(values: Array, count: int) -> Array:
+    """The places of the largest positive values, ascending."""
+    places = top_columns(values[None], count)[0]
+    return places[values[places] > 0]
