@@ -59,6 +59,12 @@ class Timeline:
         """In seconds: the stated horizon, or else the automatic one."""
         return settings.horizon_seconds or self.automatic_horizon
 
+    @property
+    def resolution(self) -> float:
+        """The seconds between times that can differ: 1, or a day if only dates were recorded."""
+        steps = np.diff(self.quantiles).round().astype(np.int64)
+        return float(np.gcd.reduce(steps) or 1)
+
     def quantile(self, share: float) -> float:
         return float(self.quantiles[int(np.ceil(share * (len(self.quantiles) - 1)))])
 

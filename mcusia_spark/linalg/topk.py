@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mcusia_spark.linalg.sparse import Array, Sparse, entry_rows, from_rows, row_lengths
+from mcusia_spark.linalg.sparse import Array, Sparse, entry_rows, from_rows, keep_entries, row_lengths
 
 # Wide rows are first cut into runs of this many columns, whose maxima are quick to find.
 _RUN = 64
@@ -77,3 +77,18 @@ def padded(matrix: Sparse, width: int, fill: int) -> tuple[Array, Array]:
     columns[at] = matrix.indices
     values[at] = matrix.data
     return columns, values
+
+
+def keep_clear_top(matrix: Sparse, k: int) -> Sparse:
+    """Like `keep_top`, but entries that tie for the last place are all dropped.
+
+    So the result does not depend on the order of the entries, nor on the other rows.
+    """
+    long_rows = np.flatnonzero(row_lengths(matrix) > k)
+    if not len(long_rows):
+        return matrix
+    descending = ~matrix.data.astype(np.float32, copy=False).view(np.uint32)
+    keys = entry_rows(matrix).astype(np.int64) << 32 | descending
+    limits = np.full(matrix.shape[0], np.iinfo(np.int64).max)
+    limits[long_rows] = np.sort(keys)[matrix.indptr[long_rows] + k]
+    return keep_entries(matrix, keys < np.repeat(limits, row_lengths(matrix)))

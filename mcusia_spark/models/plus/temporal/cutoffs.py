@@ -4,12 +4,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mcusia_spark.data.timeline import Timeline
 from mcusia_spark.linalg.hashing import hash_to_unit
 from mcusia_spark.linalg.sparse import Array
 from mcusia_spark.models.plus.temporal.history import History
 
 # Each event after the next one is worth this much of the one before it.
 _LATER_EVENT_WEIGHT = 0.5
+# Each cut-off costs a fit of the sources, so a larger sample gets fewer of them.
+_EVENTS_IN_ALL_CUTOFFS = 2_000_000
+_FEWEST_CUTOFFS = 3
+_MOST_CUTOFFS = 10
+# A cut-off with less of the log before it is too unlike the present.
+_LEAST_PAST = 0.2
+# A horizon is shortened for training until the log holds this many.
+_FEWEST_HORIZONS = 4
+# How many users have their last events hidden at once.
+_USERS_IN_A_TURN = 4_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,7 @@ class LastEventsCutoff:
     seed: int
 
     def past(self, history: History) -> Array:
+        """The history's ties must be shuffled, or the last item would be the highest id."""
         return self._steps_ahead(history) < 0
 
     def future(self, history: History) -> Array:
@@ -52,3 +64,23 @@ class LastEventsCutoff:
 
 
 Cutoff = TimeCutoff | LastEventsCutoff
+
+
+def time_cutoffs(timeline: Timeline, horizon: float, events: float) -> list[Cutoff]:
+    """The latest few, one horizon apart, for a sample of so many events."""
+    earliest = timeline.quantile(_LEAST_PAST)
+    step = min(horizon, (timeline.now - earliest) / _FEWEST_HORIZONS)
+    # With day-level times, a part of a day would hold no events.
+    step = max(1, round(step / timeline.resolution)) * timeline.resolution
+    times = timeline.now - step * np.arange(1, _cutoff_count(events) + 1)
+    return [TimeCutoff(float(time), step) for time in times if time >= earliest]
+
+
+def last_events_cutoffs(now: float, events: float, users: float, seed: int) -> list[Cutoff]:
+    share = min(1, _USERS_IN_A_TURN / users)
+    turns = min(_cutoff_count(events), _FEWEST_CUTOFFS * _USERS_IN_A_TURN / (share * users))
+    return [LastEventsCutoff(now, share, turn, seed) for turn in range(round(turns))]
+
+
+def _cutoff_count(events: float) -> int:
+    return int(np.clip(_EVENTS_IN_ALL_CUTOFFS / events, _FEWEST_CUTOFFS, _MOST_CUTOFFS))

@@ -28,7 +28,7 @@ _LEAST_TRANSITION = 0.001
 def features(users: Profiles, candidates: Array, with_habits: bool) -> Features:
     """`candidates` ascend in each row, after any that are `EMPTY`."""
     items = candidates.clip(0)
-    cells = _Cells(candidates, users.snapshot.width)
+    cells = Cells(candidates, users.snapshot.width)
     snapshot = users.snapshot
     of_items = snapshot.item_features.take(items, axis=1)
     found = dict(zip(snapshot.trends.features, of_items, strict=True))
@@ -62,7 +62,7 @@ def _activity(users: Profiles, items: Array) -> Features:
     idle = np.full(len(users), np.inf, np.float32)
     np.minimum.at(idle, history.owners, ages)
     item_ages = (trends.now - trends.first_seen[history.items]).clip(0, 1e12) - ages.clip(max=1e12)
-    distinct = row_lengths(users.confidence)
+    distinct = row_lengths(users.history.confidence)
     of_user = {
         "user_items": np.log1p(distinct),
         "user_repeats": np.log((users.history.lengths + 1) / (distinct + 1)),
@@ -100,7 +100,7 @@ def _taste(users: Profiles, items: Array) -> Features:
     return found
 
 
-def _habits(users: Profiles, cells: "_Cells") -> Features:
+def _habits(users: Profiles, cells: "Cells") -> Features:
     habits = users.habits
     entries, places = cells.find(habits.strengths)
     found = {}
@@ -110,7 +110,7 @@ def _habits(users: Profiles, cells: "_Cells") -> Features:
     return found
 
 
-class _Cells:
+class Cells:
     """Reads sparse matrices of users × items at the candidates."""
 
     def __init__(self, candidates: Array, width: int) -> None:

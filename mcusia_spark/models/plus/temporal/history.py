@@ -11,10 +11,12 @@ from mcusia_spark.data.merging import unmerge
 from mcusia_spark.data.scale import Scale
 from mcusia_spark.data.users import Users
 from mcusia_spark.linalg.hashing import mix
-from mcusia_spark.linalg.sparse import Array, Sparse, from_rows
+from mcusia_spark.linalg.sparse import Array, Sparse, from_rows, with_values
 
 # A rating just short of a like is worth this much of one, and the lowest rating nothing.
 _RELEVANCE_OF_NEAR_LIKE = 0.3
+# Choosing to rate an item at all says something, however low the rating.
+_LEAST_INTEREST = 0.02
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,12 @@ class History:
         history = History(events.starts, events.items, events.times, relevance, keys, width)
         return history if events.has(RATING) else history.keep(events.weights > 0)
 
+    @staticmethod
+    def of_guests(events: Events, width: int, scale: Scale) -> "History":
+        """Each event is taken for another visitor's."""
+        apart = Events(np.arange(len(events) + 1), events.table)
+        return History.of_events(apart, np.zeros(len(events), np.uint64), width, scale)
+
     @cached_property
     def lengths(self) -> Array:
         return np.diff(self.starts)
@@ -72,6 +80,13 @@ class History:
         cells = self.owners.astype(np.int64) * self.width + self.items
         order = np.argsort(cells, kind="stable")
         return order, np.diff(cells[order], prepend=-1) != 0
+
+    @cached_property
+    def confidence(self) -> Sparse:
+        """Users × items, with one entry for each pair. It grows slowly with the pair's events."""
+        pairs = self.matrix(self.relevance + _LEAST_INTEREST).copy()
+        pairs.sum_duplicates()
+        return with_values(pairs, np.sqrt(np.log2(1 + pairs.data)))
 
     def ages(self, now: float) -> Array:
         """Seconds before now. A stray in the future is infinitely old, as is an unknown time."""

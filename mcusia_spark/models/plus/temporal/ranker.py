@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mcusia_spark.linalg.adam import Adam
 from mcusia_spark.linalg.sparse import Array
 from mcusia_spark.models.plus.temporal.features import Features
 
@@ -13,15 +14,11 @@ _BATCH = 32
 _LEARNING_RATE = 0.01
 # The weights' prior precision, in users.
 _WEIGHT_DECAY = 14
-_FIRST_MOMENT_DECAY = 0.9
 _SECOND_MOMENT_DECAY = 0.99
 # Means and deviations are taken from about this many users.
 _USERS_FOR_SCALING = 500
 # A feature that varies less than this is not stretched further.
 _LEAST_DEVIATION = 0.05
-
-FEWEST_EXAMPLES = 50
-"""With fewer users to learn from, the fixed mix is the better guess."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +35,26 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @staticmethod
+    def concatenate(parts: list["Examples"]) -> "Examples":
+        """The labels are scaled so that a user's best is 1 on average."""
+        width = max(part.labels.shape[1] for part in parts)
+
+        def joined(arrays: list[Array], filler: float) -> Array:
+            whole = np.full((sum(map(len, arrays)), width, *arrays[0].shape[2:]), filler, arrays[0].dtype)
+            for array, end in zip(arrays, np.cumsum(list(map(len, arrays))), strict=True):
+                whole[end - len(array) : end, : array.shape[1]] = array
+            return whole
+
+        labels = joined([part.labels for part in parts], 0)
+        return Examples(
+            names=parts[0].names,
+            features=joined([part.features for part in parts], 0),
+            offsets=joined([part.offsets for part in parts], -np.inf),
+            own=joined([part.own for part in parts], False),
+            labels=labels / labels.max(axis=1).mean(),
+        )
 
 
 @dataclass(frozen=True)
@@ -65,11 +82,13 @@ class Ranker:
     @staticmethod
     def train(examples: Examples, seed: int) -> "Ranker":
         some = slice(None, None, 1 + len(examples) // _USERS_FOR_SCALING)
-        sample = examples.features[some][examples.offsets[some] > -np.inf]
+        sample = examples.features[some][examples.offsets[some] > -np.inf].astype(np.float32)
         means = sample.mean(axis=0)
         deviations = sample.std(axis=0).clip(_LEAST_DEVIATION)
         inputs = np.ones((*examples.labels.shape, len(means) + 1), np.float32)
-        np.divide(examples.features - means, deviations, out=inputs[..., :-1])
+        inputs[..., :-1] = examples.features
+        inputs -= np.append(means, np.float32(0))
+        inputs /= np.append(deviations, np.float32(1))
         hidden, linear, output = _layers(_descend(inputs, examples, seed), inputs.shape[-1])
 
         def unscaled(weights: Array) -> Array:
@@ -87,18 +106,13 @@ def _descend(inputs: Array, examples: Examples, seed: int) -> Array:
     hidden_weights, _, output_weights = _layers(weights, width)
     hidden_weights[:] = rng.normal(0, 0.5 / width**0.5, hidden_weights.shape)
     output_weights[:] = rng.normal(0, 0.1, _HIDDEN_UNITS)
-    first_moment = np.zeros_like(weights)
-    second_moment = np.zeros_like(weights)
+    optimiser = Adam(weights, _LEARNING_RATE, beta2=_SECOND_MOMENT_DECAY)
     average = np.zeros_like(weights)
     order = np.concatenate([rng.permutation(users) for _ in range(_STEPS * _BATCH // users + 1)])
-    for step, batch in enumerate(order[: _STEPS * _BATCH].reshape(_STEPS, _BATCH), 1):
+    for batch in order[: _STEPS * _BATCH].reshape(_STEPS, _BATCH):
         gradient = _gradient(weights, inputs[batch], examples, batch)
-        gradient += _WEIGHT_DECAY / users * weights
-        first_moment += (1 - _FIRST_MOMENT_DECAY) * (gradient - first_moment)
-        second_moment += (1 - _SECOND_MOMENT_DECAY) * (gradient**2 - second_moment)
-        unbiased = (1 - _SECOND_MOMENT_DECAY**step) ** 0.5 / (1 - _FIRST_MOMENT_DECAY**step)
-        weights -= _LEARNING_RATE * unbiased * first_moment / (np.sqrt(second_moment) + 1e-8)
-        if step > _STEPS // 2:
+        optimiser.step(gradient + _WEIGHT_DECAY / users * weights)
+        if optimiser.steps > _STEPS // 2:
             average += weights / (_STEPS // 2)
     return average
 

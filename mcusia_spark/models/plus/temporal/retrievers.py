@@ -8,15 +8,13 @@ from mcusia_spark.linalg.ranking import EMPTY, rule_out
 from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,
-    binarise,
     entry_rows,
-    from_rows,
     keep_entries,
     row_chunks,
     select_columns,
     with_values,
 )
-from mcusia_spark.linalg.topk import keep_top, padded, top_columns
+from mcusia_spark.linalg.topk import keep_clear_top, padded, ranks_in_rows, top_columns
 from mcusia_spark.models.plus.temporal.snapshot import Profiles, Snapshot
 
 # How many candidates each source gives.
@@ -25,6 +23,7 @@ FROM_TRENDS = 16
 FROM_TRENDING_TASTE = 32
 FROM_TASTE = 24
 FROM_HABITS = 64
+USUAL_CANDIDATES = FROM_TRANSITIONS + FROM_TRENDS + FROM_TRENDING_TASTE + FROM_TASTE
 
 # Taste is scored against this many of the liveliest allowed items.
 _POOL = 3_072
@@ -61,8 +60,7 @@ class Retriever:
         """Users × at least n distinct items that are not `blocked`, or `EMPTY`."""
         readings = users.readings
         followers = readings["recent"] @ users.snapshot.transitions
-        followers = _without(keep_entries(followers, self.allowed[followers.indices]), blocked)
-        followers = keep_top(followers, FROM_TRANSITIONS)
+        followers = keep_clear_top(self.open_pairs(followers, blocked), FROM_TRANSITIONS)
         taken = [select_columns(part, self.pool) for part in (blocked, followers)]
         tastes = users.tastes["all"] + users.tastes["long"] + users.tastes["recent"]
         neighbours = select_columns(users.followers["long"], self.pool)
@@ -74,10 +72,18 @@ class Retriever:
             chosen.append(self._from_pool(affinity, [part[rows] for part in taken], counts))
         return np.hstack([padded(followers, FROM_TRANSITIONS, EMPTY)[0], np.vstack(chosen)])
 
-    def own_items(self, users: Profiles, open_pairs: Sparse, n: int) -> Array:
-        """Users × the strongest of their habits among `open_pairs`, or `EMPTY`."""
-        strengths = users.habits.strengths.multiply(binarise(open_pairs)).tocsr()
-        best = keep_top(strengths, max(n, FROM_HABITS))
+    def open_pairs(self, pairs: Sparse, blocked: Sparse) -> Sparse:
+        """Those of some positive entries that may be listed."""
+        allowed = keep_entries(pairs, self.allowed[pairs.indices])
+        left = allowed - with_values(blocked, np.full(blocked.nnz, np.inf, np.float32))
+        return keep_entries(left, left.data > 0)
+
+    def own_items(self, users: Profiles, blocked: Sparse, n: int) -> Array:
+        """Users × their strongest habits that are not `blocked`, or `EMPTY`."""
+        strengths = self.open_pairs(users.habits.strengths, blocked)
+        # Ties are common among the items of one basket, and go to the livelier item.
+        strengths.data *= 1 + users.snapshot.trend[strengths.indices]
+        best = keep_entries(strengths, ranks_in_rows(strengths, strengths.data) < max(n, FROM_HABITS))
         return padded(best, np.diff(best.indptr).max(initial=0), EMPTY)[0]
 
     def _from_pool(self, affinity: Array, taken: list[Sparse], counts: tuple[int, ...]) -> Array:
@@ -98,9 +104,3 @@ def _peaking_at_one(scores: Array, blocked: Sparse) -> Array:
     scores[entry_rows(blocked), blocked.indices] = 0
     scores /= scores.max(axis=1, keepdims=True, initial=1e-9)
     return scores
-
-
-def _without(matrix: Sparse, blocked: Sparse) -> Sparse:
-    """Of positive entries."""
-    left = matrix - with_values(blocked, np.full(blocked.nnz, np.inf, np.float32))
-    return keep_entries(left, left.data > 0)

@@ -13,6 +13,7 @@ from mcusia_spark.models.plus.temporal.trends import Trends
 
 # Three readings of a history: how many of its last events count, and how fast they fade.
 _READINGS = {"last": (4, 0.1), "recent": (10, 0.7), "long": (40, 0.96)}
+_TIE_BREAK = 0.01
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,13 @@ class Snapshot:
     def width(self) -> int:
         return len(self.trends.counts)
 
+    def widened(self, terms: Sparse) -> "Snapshot":
+        """For a catalogue to which items were appended, and which these terms describe."""
+        width = terms.shape[0]
+        transitions = self.transitions.copy()
+        transitions.resize((width, width))
+        return Snapshot(self.trends.widened(width), self.taste, self.audiences, transitions, terms)
+
     def factors(self, items: Array) -> Array:
         """Zeros for an item that has none."""
         rows, factors = self._factors
@@ -43,6 +51,16 @@ class Snapshot:
     def factor_lengths(self) -> Array:
         rows, factors = self._factors
         return np.linalg.norm(factors, axis=1)[rows]
+
+    @cached_property
+    def trend(self) -> Array:
+        """Each item's share of recent interest. All of the past breaks the ties."""
+        return self.trends.shares(1 / 8, 1 / 2, 2) + _TIE_BREAK * self.trends.shares(np.inf)
+
+    @cached_property
+    def taste_weights(self) -> Array:
+        rows, _ = self._factors
+        return np.append(self.taste.weights, 0)[rows]
 
     @cached_property
     def item_features(self) -> Array:
@@ -64,8 +82,6 @@ class Profiles:
 
     snapshot: Snapshot
     history: History
-    confidence: Sparse
-    """Users × items: how much interest each pair shows."""
 
     def __len__(self) -> int:
         return len(self.history)
@@ -94,7 +110,7 @@ class Profiles:
     def tastes(self) -> dict[str, Array]:
         fold_in = self.snapshot.taste.fold_in
         tastes = {name: fold_in(reading) for name, reading in self.readings.items()}
-        return tastes | {"all": fold_in(self.confidence)}
+        return tastes | {"all": fold_in(self.history.confidence)}
 
     @cached_property
     def audience_taste(self) -> Array:

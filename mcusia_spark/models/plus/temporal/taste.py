@@ -14,8 +14,9 @@ from mcusia_spark.linalg.sparse import (
     unit_rows,
     with_values,
 )
-from mcusia_spark.linalg.svd import Spectrum
+from mcusia_spark.linalg.svd import TruncatedSvd
 from mcusia_spark.linalg.topk import top_columns
+from mcusia_spark.models.plus.config import PSEUDO_COUNT, Hyperparameters
 from mcusia_spark.models.plus.temporal.history import History
 from mcusia_spark.models.plus.temporal.trends import Trends
 
@@ -26,15 +27,15 @@ _FEWEST_USERS = 2
 _POWER_ITERATIONS = 3
 # The ridge is the squared singular value at this place.
 _RIDGE_AT = 15
-# Every count starts with this many.
-_PRIOR_COUNT = 5
+# A pair's weight falls with this power of its user's count, so heavy users do not dominate.
 _ACTIVITY_POWER = 0.35
 
 AUDIENCE_RANK = 48
 _AUDIENCE_ITEMS = 4_096
 # In horizons.
 _AUDIENCE_HALF_LIFE = 2
-_AUDIENCE_MEMORY = 6 * _AUDIENCE_HALF_LIFE
+# In half-lives.
+_AUDIENCE_MEMORY = 6
 # An audience starts with this many users of average taste.
 _PRIOR_AUDIENCE = 3
 
@@ -49,18 +50,19 @@ class Taste:
     """How much each says of a user: less if it is popular."""
 
     @staticmethod
-    def fit(confidence: Sparse, rank: int, shrinkage: float, damping: float, seed: int) -> "Taste":
+    def fit(confidence: Sparse, hyper: Hyperparameters) -> "Taste":
         counts = column_counts(confidence)
         items = _largest(np.where(counts >= _FEWEST_USERS, counts, 0), _MOST_ITEMS)
-        weights = ((counts[items] + _PRIOR_COUNT) ** -damping).astype(np.float32)
+        weights = ((counts[items] + PSEUDO_COUNT) ** -hyper.damping).astype(np.float32)
         if not len(items):
             return Taste(items, np.zeros((0, 0), np.float32), weights)
         matrix = select_columns(confidence, items)
-        of_user = (row_lengths(confidence) + _PRIOR_COUNT) ** -_ACTIVITY_POWER
+        of_user = (row_lengths(confidence) + PSEUDO_COUNT) ** -_ACTIVITY_POWER
         values = matrix.data * weights[matrix.indices] * np.repeat(of_user, row_lengths(matrix))
-        svd = Spectrum.of(with_values(matrix, values.astype("f4")), rank, _POWER_ITERATIONS, seed)
-        squares = svd.squares
-        ridge = shrinkage * squares[min(_RIDGE_AT, len(squares) // 2)] if len(squares) else 0
+        matrix = with_values(matrix, values.astype(np.float32))
+        svd = TruncatedSvd.fit(matrix, hyper.rank, _POWER_ITERATIONS, hyper.seed)
+        squares = svd.eigenvalues
+        ridge = hyper.shrinkage * squares[min(_RIDGE_AT, len(squares) // 2)] if len(squares) else 0
         return Taste(items, svd.vectors * np.sqrt(squares / (squares + ridge)), weights)
 
     def fold_in(self, weights: Sparse) -> Array:
@@ -88,19 +90,32 @@ class Audiences:
         return _largest(trends.shares(1 / 32, 1 / 2, 2, 8), _AUDIENCE_ITEMS)
 
     @staticmethod
-    def count(
-        history: History, confidence: Sparse, taste: Taste, items: Array, now: float, horizon: float
-    ) -> "Audiences":
-        history = history.keep(history.ages(now) < _AUDIENCE_MEMORY * horizon)
-        active = np.flatnonzero(history.lengths)
-        history = history.take(active)
-        recency = history.matrix(np.exp2(-history.ages(now) / (_AUDIENCE_HALF_LIFE * horizon)))
-        recency = select_columns(recency, items)
-        recency.sum_duplicates()
-        recency.data = recency.data.clip(max=1)
-        tastes = unit_rows(taste.fold_in(confidence[active])[:, :AUDIENCE_RANK])
-        sums = recency.T @ np.pad(tastes, ((0, 0), (0, 1)), constant_values=1)
-        return Audiences(items, sums.astype(float))
+    def count(history: History, weights: Array, taste: Taste, items: Array) -> "Audiences":
+        """`weights` are the events', from `recency`."""
+        recent = history.keep(weights > 0)
+        active = np.flatnonzero(recent.lengths)
+        by_user = select_columns(recent.matrix(weights[weights > 0])[active], items)
+        by_user.sum_duplicates()
+        by_user.data = by_user.data.clip(max=1)
+        tastes = unit_rows(taste.fold_in(history.take(active).confidence)[:, :AUDIENCE_RANK])
+        terms = np.pad(tastes.astype(float), ((0, 0), (0, 1)), constant_values=1)
+        return Audiences(items, by_user.T @ terms)
+
+    @staticmethod
+    def recency(ages: Array, horizon: float) -> Array:
+        half_lives = ages / np.float32(_AUDIENCE_HALF_LIFE * horizon)
+        return np.where(half_lives < _AUDIENCE_MEMORY, np.exp2(-half_lives), 0)
+
+    def carried_over(self, items: Array, weight: float) -> "Audiences":
+        """For other trending items, at a later time."""
+        sums = np.zeros((len(items), self.sums.shape[1]))
+        _, here, there = np.intersect1d(self.items, items, return_indices=True)
+        sums[there] = weight * self.sums[here]
+        return Audiences(items, sums)
+
+    def rounded(self) -> "Audiences":
+        """In single precision, where the order in which blocks were added leaves no trace."""
+        return replace(self, sums=self.sums.astype(np.float32))
 
     @cached_property
     def leanings(self) -> Array:

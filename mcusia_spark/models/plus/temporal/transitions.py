@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import eye_array
 
-from mcusia_spark.linalg.sparse import Array, Sparse, entry_rows, row_sums, with_values
-from mcusia_spark.linalg.topk import keep_top
+from mcusia_spark.linalg.sparse import Array, Sparse, from_rows, row_lengths, side_by_side, stack, with_values
+from mcusia_spark.linalg.topk import keep_clear_top
 from mcusia_spark.models.plus.temporal.history import History
 
 NEIGHBOURS = 64
@@ -29,6 +30,10 @@ _WINDOWS = (3, 12)
 _PRIOR_COUNT = 3
 _SOURCE_POWER = 0.6
 _TARGET_POWER = 0.4
+# The integer that stands for a weight of 1.
+_UNIT = 1_024
+# Of two equal followers the earlier in the catalogue wins, by at most this share.
+_TIE_BREAK = 0.01
 
 
 @dataclass(frozen=True)
@@ -41,39 +46,51 @@ class Pairing:
     """How many events apart the two may be."""
 
     @staticmethod
-    def for_log(events: int) -> "Pairing":
+    def for_log(events: int, wanted: bool = True) -> "Pairing":
+        if not wanted:
+            return Pairing(share=1, window=0)
         share = float(np.clip(_EVENTS_IN_FULL / max(events, 1), _LEAST_SHARE, 1))
         return Pairing(share, int(np.clip(_PAIRS / max(share * events, 1), *_WINDOWS)))
 
     def count(self, history: History, now: float, horizon: float) -> Sparse:
-        """Earlier items × later items. The counts of different users add up."""
+        """Items × the items near them, in integers, which add up exactly over any users."""
         kept = np.maximum(self.share * history.lengths, self.window + 1).astype(int)
         history = history.latest(kept).with_ties_shuffled()
         history = history.keep(_differs_from_next(history))
         items = history.items
+        times = history.times
         recency = _OLDEST_WEIGHT + 1 / (1 + history.ages(now) / (_HALF_WEIGHT_AGE * horizon))
-        sources = []
-        targets = []
-        weights = []
-        for gap in range(1, self.window + 1):
-            earlier = np.flatnonzero(history.later_events >= gap)
-            earlier = earlier[items[earlier] != items[earlier + gap]]
-            later = earlier + gap
-            weight = recency[later] * np.float32(gap**-_GAP_POWER)
-            tied = history.times[earlier] == history.times[later]
-            sources += [items[earlier], items[later]]
-            targets += [items[later], items[earlier]]
-            weights += [weight, np.where(tied, weight, weight * np.float32(_BACKWARDS))]
-        cells = (np.concatenate(sources), np.concatenate(targets))
-        return Sparse((np.concatenate(weights), cells), (history.width, history.width))
+        # For each event, the items of the events after it and before it, and their weights.
+        nearby = np.zeros((2, self.window, len(items)), np.int32)
+        weights = np.zeros(nearby.shape, np.int32)
+        for at, gap in enumerate(range(1, self.window + 1)):
+            paired = (history.later_events[:-gap] >= gap) & (items[:-gap] != items[gap:])
+            weight = paired * recency[gap:] * np.float32(_UNIT * gap**-_GAP_POWER)
+            nearby[0, at, :-gap] = items[gap:]
+            nearby[1, at, gap:] = items[:-gap]
+            weights[0, at, :-gap] = weight
+            weights[1, at, gap:] = np.where(times[:-gap] == times[gap:], weight, weight * _BACKWARDS)
+        lengths = np.full(len(items), 2 * self.window)
+        around = from_rows(weights.T.ravel(), nearby.T.ravel(), lengths, history.width)
+        around.eliminate_zeros()
+        ones = np.ones(len(items), np.int64)
+        return from_rows(ones, items, ones, history.width).T.tocsr() @ around
+
+    def strongest(self, pairs: Sparse, counts: Array) -> Sparse:
+        """Each row's best followers, once the popularity of both items is divided out."""
+        of_source = (pairs.sum(axis=1) / _UNIT + _PRIOR_COUNT) ** -_SOURCE_POWER / _UNIT
+        of_target = (self.share * counts + _PRIOR_COUNT) ** -_TARGET_POWER
+        of_target *= np.linspace(1, 1 - _TIE_BREAK, len(counts))
+        scores = pairs.data.astype(np.float32)
+        scores *= np.repeat(of_source.astype(np.float32), row_lengths(pairs))
+        scores *= of_target.astype(np.float32)[pairs.indices]
+        return keep_clear_top(with_values(pairs, scores), NEIGHBOURS).sorted_indices()
 
 
-def strongest(pairs: Sparse, counts: Array) -> Sparse:
-    """Each row's best followers, once the popularity of both items is divided out."""
-    of_source = (row_sums(pairs, pairs.data) + _PRIOR_COUNT) ** -_SOURCE_POWER
-    of_target = (counts + _PRIOR_COUNT) ** -_TARGET_POWER
-    scores = pairs.data * of_source.astype("f4")[entry_rows(pairs)] * of_target[pairs.indices]
-    return keep_top(with_values(pairs, scores.astype(np.float32)), NEIGHBOURS)
+def summed(parts: list[Sparse]) -> Sparse:
+    """The sum of many matrices, in one pass over their entries."""
+    identity = eye_array(parts[0].shape[0], dtype=parts[0].dtype, format="csr")
+    return side_by_side(*[identity] * len(parts)) @ stack(parts)
 
 
 def _differs_from_next(history: History) -> Array:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import and_
-from typing import Protocol
 
 import numpy as np
 
 from mcusia_spark.linalg.sparse import Array
+from mcusia_spark.models.plus.temporal.cutoffs import Cutoff
 from mcusia_spark.models.plus.temporal.history import History
 
 HALF_LIVES = (1 / 128, 1 / 32, 1 / 8, 1 / 2, 2, 8, 32, np.inf)
@@ -32,13 +32,6 @@ _PRIOR_COUNT = 0.2
 _PRIOR_EVENTS = 5
 # Ages are told apart between these numbers of horizons.
 _AGES = (1 / 256, 4_096)
-
-
-class Past(Protocol):
-    @property
-    def time(self) -> float: ...
-
-    def past(self, history: History) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -69,6 +62,12 @@ class Trends:
         first_seen = np.pad(self.first_seen, (0, extra), constant_values=np.inf)
         return replace(self, sums=sums, first_seen=first_seen)
 
+    def moved_to(self, now: float) -> "Trends":
+        """The same sums, as if their time were an earlier one."""
+        seen = self.first_seen < np.inf
+        first_seen = np.where(seen, self.first_seen.clip(max=now), np.inf)
+        return replace(self, now=now, first_seen=first_seen)
+
     def sum(self, name: str, half_life: float = np.inf) -> Array:
         return self.sums[_SUMS.index((name, half_life))]
 
@@ -76,6 +75,11 @@ class Trends:
     def counts(self) -> Array:
         """How many users have had each item."""
         return self.sum("adoptions")
+
+    @property
+    def activity(self) -> float:
+        """About how many adoptions the last horizon had."""
+        return float(self.sum("adoptions", 1 / 2).sum())
 
     def shares(self, *half_lives: float) -> Array:
         """Each item's share of the adoptions, averaged over some half-lives."""
@@ -168,14 +172,16 @@ class Contributions:
         np.minimum.at(first_seen, items, np.where(times <= now, times, -np.inf))
         return Trends(now, self.horizon, sums, first_seen)
 
-    def count_as_of(self, cutoffs: list[Past]) -> list[Trends]:
-        """The trends at each cut-off. The past that they share is counted once."""
+    def count_as_of(self, cutoffs: list[Cutoff], now: float) -> list[Trends]:
+        """The trends at each cut-off, and then those of now. A shared past is counted once."""
         pasts = [cutoff.past(self.history) for cutoff in cutoffs]
-        shared = reduce(and_, pasts)
-        base = self.count(shared, min(cutoff.time for cutoff in cutoffs))
+        pasts.append(np.ones(len(self.history.items), bool))
+        times = [*(cutoff.time for cutoff in cutoffs), now]
+        shared = reduce(and_, pasts) & (self.history.times <= min(times))
+        base = self.count(shared, min(times))
         return [
-            base + self.count(past & ~shared, cutoff.time)
-            for cutoff, past in zip(cutoffs, pasts, strict=True)
+            base + self.count(past & ~shared, time)
+            for past, time in zip(pasts, times, strict=True)
         ]
 
 
