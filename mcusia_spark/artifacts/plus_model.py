@@ -1,6 +1,7 @@
 """The saved fields of `mcusia-plus`, by name: format 2."""
 
 from mcusia_spark.artifacts.arrays import Fields
+from mcusia_spark.artifacts.temporal_lists import temporal_fields, temporal_from
 from mcusia_spark.linalg.svd import TruncatedSvd
 from mcusia_spark.models.plus.attribute_space import AttributeSpace
 from mcusia_spark.models.plus.clusters import UserClusters
@@ -14,17 +15,19 @@ from mcusia_spark.models.plus.variational import Posterior, Prior
 
 def plus_fields(model: McusiaPlus) -> Fields:
     return {
-        "parameters": _parameters_fields(model.parameters),
+        "parameters": model.parameters and _parameters_fields(model.parameters),
         "ranker": model.ranker and _ranker_fields(model.ranker),
         "rating_model": model.rating_model and _rating_model_fields(model.rating_model),
+        "temporal": model.temporal and temporal_fields(model.temporal),
     }
 
 
 def plus_from(saved: Fields) -> McusiaPlus:
     return McusiaPlus(
-        parameters=_parameters_from(saved["parameters"]),
+        parameters=saved["parameters"] and _parameters_from(saved["parameters"]),
         ranker=saved["ranker"] and _ranker_from(saved["ranker"]),
         rating_model=saved["rating_model"] and _rating_model_from(saved["rating_model"]),
+        temporal=temporal_from(saved["temporal"]) if saved.get("temporal") else None,
     )
 
 

@@ -2,7 +2,14 @@
 
 import numpy as np
 
-from mcusia_spark.linalg.sparse import Array, Sparse, entry_rows, from_rows, keep_entries, row_lengths
+from mcusia_spark.linalg.sparse import (
+    Array,
+    Sparse,
+    entry_rows,
+    from_rows,
+    keep_entries,
+    row_lengths,
+)
 
 # Wide rows are first cut into runs of this many columns, whose maxima are quick to find.
 _RUN = 64

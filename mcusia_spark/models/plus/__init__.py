@@ -5,6 +5,7 @@ parameters    weighting.py, parameters.py, item_neighbours.py, attribute_space.p
 retrievers    item_index.py, retrievers/, candidates.py
 features      features.py
 ranker        ranker.py, ranker_examples.py
+with times    temporal/
 rating model  rating_model.py, variational.py
 
 Those are NumPy and SciPy alone. training.py and rating_training.py distribute them over Spark.

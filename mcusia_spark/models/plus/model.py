@@ -21,6 +21,14 @@ from mcusia_spark.models.plus.parameters import Parameters
 from mcusia_spark.models.plus.ranker import Ranker
 from mcusia_spark.models.plus.rating_model import RatingModel
 from mcusia_spark.models.plus.rating_training import fit_rating_model
+from mcusia_spark.models.plus.scoring import PlusScorer
+from mcusia_spark.models.plus.temporal.lists import TemporalLists
+from mcusia_spark.models.plus.temporal.scorer import TemporalScorer
+from mcusia_spark.models.plus.temporal.training import (
+    describe_items,
+    fit_temporal_lists,
+    refreshed_lists,
+)
 from mcusia_spark.models.plus.training import fit_lists
 from mcusia_spark.models.plus.weighting import WeightedRatings
 
@@ -43,6 +51,8 @@ class McusiaPlus(Model):
     The second is a network with one hidden layer (ranker.py), which adds a correction to log s
     from the features of all views (features.py). It is trained with a softmax loss.
 
+    With usable times, lists come from the sources and the ranker of temporal/ instead.
+
     Predictions come from a separate model, which is fitted when they are first wanted:
 
         r̂(u, i) = mean + deviation · (p_u·q_i + s_u·x_i + y_u·t_i)
@@ -57,18 +67,32 @@ class McusiaPlus(Model):
         The two papers of docs/papers.md: attribute weights and demographic groups.
     """
 
-    parameters: Parameters
+    parameters: Parameters | None
     ranker: Ranker | None
     rating_model: RatingModel | None = None
+    temporal: TemporalLists | None = None
+    """Takes the place of `parameters` and `ranker` if the log has usable times."""
+
+    @property
+    def follows_time(self) -> bool:
+        return self.temporal is not None
 
     @classmethod
     def fit(cls, data: Dataset, config: Config) -> Self:
         hyper = Hyperparameters.of(config.model, config.seed, data.scale, data.catalogue)
+        if timeline := data.usable_timeline:
+            return cls(None, None, temporal=fit_temporal_lists(data, timeline, config.model, hyper))
         return cls(*fit_lists(data, hyper))
 
     @classmethod
     def groups_users(cls, config: Config) -> bool:
         return "demographics" in config.model.views
+
+    def refreshed(self, context: Context, data: Dataset) -> Self:
+        assert self.temporal
+        temporal = _for_catalogue(self.temporal, context)
+        temporal = refreshed_lists(temporal, data, context.catalogue, context.scale)
+        return replace(self, temporal=temporal)
 
     def for_predictions(self, context: Context, training: Dataset) -> Self:
         if self.rating_model or not context.scale.spread:
@@ -80,31 +104,43 @@ class McusiaPlus(Model):
     def scorers(
         self, context: Context, training: Dataset, users: Partitioned[Users]
     ) -> Partitioned[tuple[Scorer, Users]]:
-        return everywhere(_PlusScorer(self, context), users)
+        if self.temporal:
+            temporal = _for_catalogue(self.temporal, context)
+            return everywhere(TemporalScorer(context, self.rating_model, temporal), users)
+        assert self.parameters
+        scorer = _TimelessScorer(context, self.rating_model, self.parameters, self.ranker)
+        return everywhere(scorer, users)
+
+
+def _hyperparameters(context: Context) -> Hyperparameters:
+    config = context.config
+    return Hyperparameters.of(config.model, config.seed, context.scale, context.catalogue)
+
+
+def _for_catalogue(temporal: TemporalLists, context: Context) -> TemporalLists:
+    """With room for the items that were appended since the fit."""
+    if temporal.snapshot.width == len(context.catalogue):
+        return temporal
+    terms = describe_items(context.catalogue, _hyperparameters(context))
+    return replace(temporal, snapshot=temporal.snapshot.widened(terms))
 
 
 @dataclass(frozen=True)
-class _PlusScorer(Scorer):
-    model: McusiaPlus
-    context: Context
-
-    @property
-    def weighs_attributes(self) -> bool:  # type: ignore[override]
-        return "attributes" in self.index.hyper.views
+class _TimelessScorer(PlusScorer):
+    parameters: Parameters
+    ranker: Ranker | None
 
     @cached_property
     def index(self) -> ItemIndex:
-        context = self.context
-        config = context.config
-        hyper = Hyperparameters.of(config.model, config.seed, context.scale, context.catalogue)
-        if context.demographics is None:
-            return ItemIndex(self.model.parameters, hyper)
-        return ItemIndex(self.model.parameters, hyper, context.demographics.lift())
+        hyper = _hyperparameters(self.context)
+        if self.context.demographics is None:
+            return ItemIndex(self.parameters, hyper)
+        return ItemIndex(self.parameters, hyper, self.context.demographics.lift())
 
     def rank(self, users: Users, eligible: Eligible, n: int) -> Ranked:
         # The ranker has never seen an unrated item. Among those alone, the first stage is better.
         any_rated = eligible.allowed[: self.index.hyper.rated_items].any()
-        ranker = self.model.ranker if any_rated else None
+        ranker = self.ranker if any_rated else None
         depth = max(n, CANDIDATES)
         ranked = Ranked.empty(len(users), n)
         for batch in candidate_batches(self.index, self._histories(users), eligible, depth):
@@ -112,13 +148,6 @@ class _PlusScorer(Scorer):
             scores = np.where(batch.items == EMPTY, -np.inf, scores)
             ranked.put(batch.rows, Ranked.of(batch.items, scores, n))
         return ranked
-
-    def predict(self, users: Users, rows: Array, items: Array) -> Array:
-        scale = self.context.scale
-        rating_model = self.model.rating_model
-        if rating_model is None:  # All ratings are the same.
-            return np.full(len(rows), scale.mean)
-        return rating_model.predict(users.ratings, rows, items, scale, self.context.catalogue)
 
     def attribution(self, user: Users, items: Array) -> Array:
         return attribution(self.index, self.index.weigh(user.ratings), items)

@@ -70,7 +70,9 @@ class Trainer:
         room = share * _ENOUGH_EXAMPLES
         for start in range(0, len(users), _USERS_AT_ONCE):
             rows = users[start : start + _USERS_AT_ONCE]
-            batch = _batch(Profiles(snapshot, past.take(rows)), retriever, labels[rows], with_habits)
+            batch = _batch(
+                Profiles(snapshot, past.take(rows)), retriever, labels[rows], with_habits
+            )
             yield batch
             room -= len(batch)
             if room <= 0:

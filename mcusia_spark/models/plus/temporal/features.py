@@ -9,8 +9,6 @@ from mcusia_spark.linalg.sparse import (
     entry_rows,
     from_rows,
     row_lengths,
-    row_sums,
-    unit_rows,
 )
 from mcusia_spark.models.plus.temporal.content import similarities
 from mcusia_spark.models.plus.temporal.snapshot import Profiles

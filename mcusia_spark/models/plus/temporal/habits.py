@@ -57,7 +57,9 @@ class Habits:
             },
             "own_strong_events": np.log1p(decayed(relevance > 1, np.inf)),
             "own_recent_strong_events": _log_count(decayed(relevance > 1, 1)),
-            "own_last_relevance": np.log1p(np.maximum.reduceat(relevance * (ages == ages[lasts][pairs]), firsts)),
+            "own_last_relevance": np.log1p(
+                np.maximum.reduceat(relevance * (ages == ages[lasts][pairs]), firsts)
+            ),
             "own_idle": idle,
             "own_age": trends.log_age(seconds[firsts]),
             "own_share": visits[np.inf] / most_visits[owners],

@@ -49,8 +49,8 @@ class TemporalLists:
         history: History,
         eligible: Eligible,
         n: int,
-        only_own: bool = False,
         adjustment: Adjustment | None = None,
+        only_own: bool = False,
     ) -> Ranked:
         retriever = Retriever.of(self.snapshot, eligible.allowed, n)
         ranked = Ranked.empty(len(history), n)

@@ -42,7 +42,9 @@ class Examples:
         width = max(part.labels.shape[1] for part in parts)
 
         def joined(arrays: list[Array], filler: float) -> Array:
-            whole = np.full((sum(map(len, arrays)), width, *arrays[0].shape[2:]), filler, arrays[0].dtype)
+            whole = np.full(
+                (sum(map(len, arrays)), width, *arrays[0].shape[2:]), filler, arrays[0].dtype
+            )
             for array, end in zip(arrays, np.cumsum(list(map(len, arrays))), strict=True):
                 whole[end - len(array) : end, : array.shape[1]] = array
             return whole

@@ -83,7 +83,9 @@ class Retriever:
         strengths = self.open_pairs(users.habits.strengths, blocked)
         # Ties are common among the items of one basket, and go to the livelier item.
         strengths.data *= 1 + users.snapshot.trend[strengths.indices]
-        best = keep_entries(strengths, ranks_in_rows(strengths, strengths.data) < max(n, FROM_HABITS))
+        best = keep_entries(
+            strengths, ranks_in_rows(strengths, strengths.data) < max(n, FROM_HABITS)
+        )
         return padded(best, np.diff(best.indptr).max(initial=0), EMPTY)[0]
 
     def _from_pool(self, affinity: Array, taken: list[Sparse], counts: tuple[int, ...]) -> Array:

@@ -52,7 +52,7 @@ _LEAST_FRESH_ACTIVITY = 0.1
 def fit_temporal_lists(
     data: Dataset, timeline: Timeline, settings: PlusSettings, hyper: Hyperparameters
 ) -> TemporalLists:
-    horizon = max(settings.horizon_seconds or timeline.automatic_horizon, timeline.resolution)
+    horizon = max(timeline.horizon(settings), timeline.resolution)
     share = _share_with(data, _RANKER_SAMPLE_EVENTS)
     events = share * data.sizes.events
     if settings.horizon == "next":

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import eye_array
 
-from mcusia_spark.linalg.sparse import Array, Sparse, from_rows, row_lengths, side_by_side, stack, with_values
+from mcusia_spark.linalg.sparse import (
+    Array,
+    Sparse,
+    from_rows,
+    row_lengths,
+    side_by_side,
+    stack,
+    with_values,
+)
 from mcusia_spark.linalg.topk import keep_clear_top
 from mcusia_spark.models.plus.temporal.history import History
 
@@ -69,7 +77,9 @@ class Pairing:
             nearby[0, at, :-gap] = items[gap:]
             nearby[1, at, gap:] = items[:-gap]
             weights[0, at, :-gap] = weight
-            weights[1, at, gap:] = np.where(times[:-gap] == times[gap:], weight, weight * _BACKWARDS)
+            weights[1, at, gap:] = np.where(
+                times[:-gap] == times[gap:], weight, weight * _BACKWARDS
+            )
         lengths = np.full(len(items), 2 * self.window)
         around = from_rows(weights.T.ravel(), nearby.T.ravel(), lengths, history.width)
         around.eliminate_zeros()

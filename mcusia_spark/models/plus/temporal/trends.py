@@ -180,8 +180,7 @@ class Contributions:
         shared = reduce(and_, pasts) & (self.history.times <= min(times))
         base = self.count(shared, min(times))
         return [
-            base + self.count(past & ~shared, time)
-            for past, time in zip(pasts, times, strict=True)
+            base + self.count(past & ~shared, time) for past, time in zip(pasts, times, strict=True)
         ]
 
 
