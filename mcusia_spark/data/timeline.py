@@ -25,6 +25,10 @@ _DENSE_FROM = 5_000
 _SPARSEST = 20
 # If nearly all events share one time, it is the time of an import and not of the events.
 _MOST_AT_ONE_TIME = 0.9
+# An import that stamps each row as it is written spreads that time over a while.
+_LONGEST_IMPORT = HOUR
+# Times before 1980 are taken for counters, which give an order however close they are.
+_FIRST_REAL_TIME = 3_652 * DAY
 # An automatic horizon is the shortest of these that holds the latest fiftieth of the events.
 _HORIZONS = (HOUR, 3 * HOUR, 6 * HOUR, DAY, 3 * DAY, 7 * DAY, 14 * DAY, 30 * DAY, 90 * DAY)
 _SHARE_IN_A_HORIZON = 0.02
@@ -46,8 +50,10 @@ class Timeline:
     @property
     def usable(self) -> bool:
         """Whether the times tell earlier events from later ones."""
-        _, counts = np.unique(self.quantiles, return_counts=True)
-        return bool(counts.max() <= _MOST_AT_ONE_TIME * len(self.quantiles))
+        quantiles = self.quantiles
+        most = int(_MOST_AT_ONE_TIME * len(quantiles))
+        shortest = (quantiles[most:] - quantiles[:-most]).min()
+        return bool(shortest > (_LONGEST_IMPORT if self.now > _FIRST_REAL_TIME else 0))
 
     @property
     def automatic_horizon(self) -> float:

@@ -40,7 +40,7 @@ class TimeCutoff:
 
 @dataclass(frozen=True)
 class LastEventsCutoff:
-    """Hides the last events of a share of the users. Each turn takes other users, or more events."""
+    """Hides the last events of some users. Each turn takes other users, or more events."""
 
     time: float
     share: float

@@ -11,6 +11,8 @@ from mcusia_spark.models.plus.temporal.trends import Trends
 # In horizons.
 _HALF_LIVES = (1 / 8, 1 / 2, 2, 8, np.inf)
 _RELEVANCE_HALF_LIVES = (1 / 2, 4, np.inf)
+# From one moment of a user to the one before.
+_FADINGS = (0.6, 0.9)
 # Events with one item that are closer than this many horizons are one visit.
 _SAME_VISIT = 1 / 64
 # A decayed count is told from nothing down to this.
@@ -46,8 +48,17 @@ class Habits:
         interval = trends.log_age((seconds[firsts] - seconds[lasts]) / returns.clip(1))
         most_visits = np.ones(len(history))
         np.maximum.at(most_visits, owners, visits[np.inf])
+        # For each event, how many of its user's moments (their baskets, say) came after it.
         moments = history.moments
-        later_moments = moments[history.starts[1:][owners] - 1] - moments[order[lasts]]
+        behind = (moments[history.starts[1:][history.owners] - 1] - moments)[order]
+        user_moments = 1 + moments[history.starts[owners + 1] - 1] - moments[history.starts[owners]]
+        last_relevance = np.maximum.reduceat(relevance * (behind == behind[lasts][pairs]), firsts)
+
+        def of_baskets(fading: float) -> Array:
+            """The share of the user's moments that have the item, the later ones counting more."""
+            found = np.bincount(pairs, begins_visit * fading**behind, len(firsts))
+            return found * (1 - fading) / (1 - fading**user_moments)
+
         features = {
             "own": np.ones(len(firsts)),
             **{f"own_visits_{h:g}": _log_count(count) for h, count in visits.items()},
@@ -57,13 +68,14 @@ class Habits:
             },
             "own_strong_events": np.log1p(decayed(relevance > 1, np.inf)),
             "own_recent_strong_events": _log_count(decayed(relevance > 1, 1)),
-            "own_last_relevance": np.log1p(
-                np.maximum.reduceat(relevance * (ages == ages[lasts][pairs]), firsts)
-            ),
+            "own_last_relevance": np.log1p(last_relevance),
             "own_idle": idle,
             "own_age": trends.log_age(seconds[firsts]),
             "own_share": visits[np.inf] / most_visits[owners],
-            "own_later_moments": np.log1p(later_moments),
+            "own_later_moments": np.log1p(behind[lasts]),
+            **{f"own_baskets_{fading:g}": np.sqrt(of_baskets(fading)) for fading in _FADINGS},
+            "own_rate": visits[np.inf] / (behind[firsts] + 2),
+            "own_user_moments": np.log(user_moments),
             "own_due_for_user": np.where(returns > 0, idle - interval, 0),
             "own_due_for_item": idle - trends.log_intervals[items],
         }

@@ -19,6 +19,7 @@ from mcusia_spark.models.plus.temporal.snapshot import Profiles, Snapshot
 
 # How many candidates each source gives.
 FROM_TRANSITIONS = 24
+FROM_CONTENT = 12
 FROM_TRENDS = 16
 FROM_TRENDING_TASTE = 32
 FROM_TASTE = 24
@@ -61,6 +62,9 @@ class Retriever:
         readings = users.readings
         followers = readings["recent"] @ users.snapshot.transitions
         followers = keep_clear_top(self.open_pairs(followers, blocked), FROM_TRANSITIONS)
+        alike = readings["last"] @ users.snapshot.terms @ users.snapshot.best_of_terms
+        if FROM_CONTENT:
+            followers += keep_clear_top(self.open_pairs(self.open_pairs(alike, blocked), followers), FROM_CONTENT)
         taken = [select_columns(part, self.pool) for part in (blocked, followers)]
         tastes = users.tastes["all"] + users.tastes["long"] + users.tastes["recent"]
         neighbours = select_columns(users.followers["long"], self.pool)
@@ -70,7 +74,7 @@ class Retriever:
             affinity = _peaking_at_one(tastes[rows] @ self.factors, taken[0][rows])
             affinity += _peaking_at_one(neighbours[rows].toarray(), taken[0][rows])
             chosen.append(self._from_pool(affinity, [part[rows] for part in taken], counts))
-        return np.hstack([padded(followers, FROM_TRANSITIONS, EMPTY)[0], np.vstack(chosen)])
+        return np.hstack([padded(followers, FROM_TRANSITIONS + FROM_CONTENT, EMPTY)[0], np.vstack(chosen)])
 
     def open_pairs(self, pairs: Sparse, blocked: Sparse) -> Sparse:
         """Those of some positive entries that may be listed."""

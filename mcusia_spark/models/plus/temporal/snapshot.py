@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from mcusia_spark.linalg.sparse import Array, Sparse, divide, product_terms, unit_rows
+from mcusia_spark.linalg.topk import keep_clear_top
 from mcusia_spark.models.plus.temporal.habits import Habits
 from mcusia_spark.models.plus.temporal.history import History
 from mcusia_spark.models.plus.temporal.taste import AUDIENCE_RANK, Audiences, Taste
@@ -14,6 +15,7 @@ from mcusia_spark.models.plus.temporal.trends import Trends
 # Three readings of a history: how many of its last events count, and how fast they fade.
 _READINGS = {"last": (4, 0.1), "recent": (10, 0.7), "long": (40, 0.96)}
 _TIE_BREAK = 0.01
+_ITEMS_A_TERM = 24
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,14 @@ class Snapshot:
     def trend(self) -> Array:
         """Each item's share of recent interest. All of the past breaks the ties."""
         return self.trends.shares(1 / 8, 1 / 2, 2) + _TIE_BREAK * self.trends.shares(np.inf)
+
+    @cached_property
+    def best_of_terms(self) -> Sparse:
+        """Terms × the few items that stand for each: those that have much of it, and are lively."""
+        by_term = self.terms.T.tocsr()
+        by_term.data = by_term.data * self.trends.shares(2, np.inf)[by_term.indices] ** 0.25
+        by_term.eliminate_zeros()
+        return keep_clear_top(by_term, _ITEMS_A_TERM)
 
     @cached_property
     def taste_weights(self) -> Array:
