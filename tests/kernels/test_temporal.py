@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pytest
-from scipy.special import log_softmax
 
 from mcusia_spark.config import ModelSettings
 from mcusia_spark.data.scale import Scale
@@ -14,7 +13,6 @@ from mcusia_spark.linalg.hashing import mix
 from mcusia_spark.linalg.sparse import Sparse
 from mcusia_spark.linalg.topk import keep_clear_top
 from mcusia_spark.models.plus.config import Hyperparameters
-from mcusia_spark.models.plus.temporal import ranker
 from mcusia_spark.models.plus.temporal.content import item_terms, similarities
 from mcusia_spark.models.plus.temporal.cutoffs import LastEventsCutoff, TimeCutoff, time_cutoffs
 from mcusia_spark.models.plus.temporal.examples import Trainer
@@ -57,7 +55,9 @@ def timeline_of(times):
 )
 def test_no_feature_sees_past_its_cutoff(cutoff):
     history = history_of(shop_log().values, 80)
-    terms = item_terms(matrix(np.eye(4)[np.arange(80) % 4]), pa.array([f"a{i % 7}" for i in range(80)]))
+    terms = item_terms(
+        matrix(np.eye(4)[np.arange(80) % 4]), pa.array([f"a{i % 7}" for i in range(80)])
+    )
     scale = Scale(1, 1, 1, 1, 1, 0, implicit=True)
     hyper = Hyperparameters(ModelSettings().views, 16, 1, 0.25, 0, scale, terms, 80)
     trainer = Trainer(hyper, Pairing(1, 5), terms)
@@ -188,4 +188,10 @@ def test_only_a_rising_item_is_called_rising():
     events = [(item, day * DAY) for item, some in days.items() for day in some]
     history = history_of([(user, *event) for user, event in enumerate(events)], 5)
     reasons = TrendReasons(trends_of(history, 100 * DAY, WEEK))
-    assert list(map(reasons.of, range(5))) == [None, "rising this week", "new this week", None, None]
+    assert list(map(reasons.of, range(5))) == [
+        None,
+        "rising this week",
+        "new this week",
+        None,
+        None,
+    ]

@@ -20,7 +20,7 @@ _LEAST_PAST = 0.2
 # A horizon is shortened for training until the log holds this many.
 _FEWEST_HORIZONS = 4
 # How many users have their last events hidden at once.
-_USERS_IN_A_TURN = 4_000
+_USERS_IN_A_TURN = 8_000
 
 
 @dataclass(frozen=True)

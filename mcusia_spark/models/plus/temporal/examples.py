@@ -27,7 +27,7 @@ from mcusia_spark.models.plus.temporal.transitions import Pairing
 from mcusia_spark.models.plus.temporal.trends import Trends
 
 # Over all cut-offs: the most users who are tried, and how many with a hit are enough.
-_USERS_TRIED = 16_000
+_USERS_TRIED = 24_000
 _ENOUGH_EXAMPLES = 6_000
 # With fewer, the fixed mix is the better guess.
 _FEWEST_EXAMPLES = 50

@@ -127,6 +127,7 @@ class Cells:
         return entries, places[entries]
 
     def values(self, matrix: Sparse) -> Array:
+        """Several entries of one cell add up."""
         wanted = matrix.multiply(self._mask).tocsr()
         entries, places = self.find(wanted)
         values = np.zeros(self.shape, np.float32)

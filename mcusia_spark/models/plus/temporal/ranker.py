@@ -9,19 +9,22 @@ from mcusia_spark.linalg.sparse import Array
 from mcusia_spark.models.plus.temporal.features import Features
 
 _HIDDEN_UNITS = 32
-_SP = 1
-_IS = 1
-_HD = 1
-_STEPS = 1_000
+# Training makes this many passes over the examples, within these numbers of steps.
+_EPOCHS = 5
+_STEPS = (400, 1_000)
 _BATCH = 32
 _LEARNING_RATE = 0.01
 # The weights' prior precision, in users.
-_WEIGHT_DECAY = 24
+_WEIGHT_DECAY = 16
 _SECOND_MOMENT_DECAY = 0.99
 # Means and deviations are taken from about this many users.
 _USERS_FOR_SCALING = 500
 # A feature that varies less than this is not stretched further.
 _LEAST_DEVIATION = 0.05
+# All users share a few trending items, so the features of items alone are easily overfitted.
+# They are scaled down by this factor, which strengthens the weight decay on them.
+_OF_ITEMS = ("trend_", "item_")
+_ITEM_SHRINKAGE = 2
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ class Ranker:
         sample = examples.features[some][examples.offsets[some] > -np.inf].astype(np.float32)
         means = sample.mean(axis=0)
         deviations = sample.std(axis=0).clip(_LEAST_DEVIATION)
-        deviations *= [_IS if name.startswith(("trend_", "item_")) else 1 for name in examples.names]
+        deviations[[name.startswith(_OF_ITEMS) for name in examples.names]] *= _ITEM_SHRINKAGE
         inputs = np.ones((*examples.labels.shape, len(means) + 1), np.float32)
         inputs[..., :-1] = examples.features
         inputs -= np.append(means, np.float32(0))
@@ -113,14 +116,14 @@ def _descend(inputs: Array, examples: Examples, seed: int) -> Array:
     hidden_weights[:] = rng.normal(0, 0.5 / width**0.5, hidden_weights.shape)
     output_weights[:] = rng.normal(0, 0.1, _HIDDEN_UNITS)
     optimiser = Adam(weights, _LEARNING_RATE, beta2=_SECOND_MOMENT_DECAY)
-    mult = np.ones_like(weights); _layers(mult, width)[1][:] = _HD
     average = np.zeros_like(weights)
-    order = np.concatenate([rng.permutation(users) for _ in range(_STEPS * _BATCH // users + 1)])
-    for batch in order[: _STEPS * _BATCH].reshape(_STEPS, _BATCH):
+    steps = int(np.clip(_EPOCHS * users / _BATCH, *_STEPS))
+    order = np.concatenate([rng.permutation(users) for _ in range(steps * _BATCH // users + 1)])
+    for batch in order[: steps * _BATCH].reshape(steps, _BATCH):
         gradient = _gradient(weights, inputs[batch], examples, batch)
-        optimiser.step(gradient + _WEIGHT_DECAY / users * weights * mult)
-        if optimiser.steps > _STEPS // 2:
-            average += weights / (_STEPS // 2)
+        optimiser.step(gradient + _WEIGHT_DECAY / users * weights)
+        if optimiser.steps > steps // 2:
+            average += weights / (steps // 2)
     return average
 
 
@@ -145,7 +148,7 @@ def _gradient(weights: Array, inputs: Array, examples: Examples, batch: Array) -
 def _softmax_errors(odds: Array, labels: Array) -> Array:
     """A user with many labels counts more than one with a single label, but not as many times."""
     totals = labels.sum(axis=1, keepdims=True)
-    spread = np.sqrt(totals / labels.max(axis=1, keepdims=True).clip(1e-9)).clip(1) ** _SP
+    spread = np.sqrt(totals / labels.max(axis=1, keepdims=True).clip(1e-9)).clip(1)
     return (odds * (totals / odds.sum(axis=1, keepdims=True).clip(1e-30)) - labels) / spread
 
 

@@ -11,6 +11,7 @@ from mcusia_spark.linalg.sparse import (
     entry_rows,
     keep_entries,
     row_chunks,
+    row_lengths,
     select_columns,
     with_values,
 )
@@ -18,19 +19,20 @@ from mcusia_spark.linalg.topk import keep_clear_top, padded, ranks_in_rows, top_
 from mcusia_spark.models.plus.temporal.snapshot import Profiles, Snapshot
 
 # How many candidates each source gives.
-FROM_TRANSITIONS = 24
-FROM_CONTENT = 12
-FROM_TRENDS = 16
-FROM_TRENDING_TASTE = 32
-FROM_TASTE = 24
-FROM_HABITS = 64
-USUAL_CANDIDATES = FROM_TRANSITIONS + FROM_TRENDS + FROM_TRENDING_TASTE + FROM_TASTE
+_FROM_TRANSITIONS = 24
+_FROM_CONTENT = 12
+_FROM_TRENDS = 16
+_FROM_TRENDING_TASTE = 32
+_FROM_TASTE = 24
+_FROM_HABITS = 64
+USUAL_CANDIDATES = _FROM_TRANSITIONS + _FROM_TRENDS + _FROM_TRENDING_TASTE + _FROM_TASTE
 
 # Taste is scored against this many of the liveliest allowed items.
 _POOL = 3_072
-_CELLS_AT_ONCE = 1 << 18
-# The affinity that everyone is taken to have for a trending item, against 1 for their best.
-_COMMON_AFFINITY = 0.15
+# Few enough to stay in the processor's cache.
+_CELLS_AT_ONCE = 1 << 17
+# The affinity that everyone is taken to have for a trending item, against 2 for their best.
+_COMMON_AFFINITY = 0.3
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,8 @@ class Retriever:
     pool: Array
     factors: Array
     """Directions × the pool."""
-    heat: Array
-    """The pool's shares of the very latest events."""
+    hottest: Array
+    """The pool's places, by their share of the very latest events."""
     liveliness: Array
 
     @staticmethod
@@ -52,61 +54,77 @@ class Retriever:
         items = np.flatnonzero(allowed)
         shares = trends.shares(1 / 32, 1 / 2, 2, 8, 32, np.inf)[items]
         pool = items[top_columns(shares[None], _POOL + n)[0]]
-        factors = np.ascontiguousarray(snapshot.factors(pool).T)
         heat = trends.shares(1 / 128, 1 / 32, 1 / 8, 1 / 2)[pool]
-        liveliness = np.sqrt(trends.shares(1 / 8, 1 / 2, 2)[pool])
-        return Retriever(allowed, pool, factors, heat, liveliness)
+        return Retriever(
+            allowed=allowed,
+            pool=pool,
+            factors=np.ascontiguousarray(snapshot.factors(pool).T),
+            hottest=np.argsort(-heat, kind="stable"),
+            liveliness=np.sqrt(snapshot.trend[pool]) + np.float32(1e-12),
+        )
 
     def new_items(self, users: Profiles, blocked: Sparse, n: int) -> Array:
         """Users × at least n distinct items that are not `blocked`, or `EMPTY`."""
-        readings = users.readings
-        followers = readings["recent"] @ users.snapshot.transitions
-        followers = keep_clear_top(self.open_pairs(followers, blocked), FROM_TRANSITIONS)
-        alike = readings["last"] @ users.snapshot.terms @ users.snapshot.best_of_terms
-        if FROM_CONTENT:
-            followers += keep_clear_top(self.open_pairs(self.open_pairs(alike, blocked), followers), FROM_CONTENT)
-        taken = [select_columns(part, self.pool) for part in (blocked, followers)]
-        tastes = users.tastes["all"] + users.tastes["long"] + users.tastes["recent"]
-        neighbours = select_columns(users.followers["long"], self.pool)
-        counts = (FROM_TRENDS, max(n, FROM_TRENDING_TASTE), FROM_TASTE)
-        chosen = []
-        for rows in row_chunks(len(users), len(self.pool), _CELLS_AT_ONCE):
-            affinity = _peaking_at_one(tastes[rows] @ self.factors, taken[0][rows])
-            affinity += _peaking_at_one(neighbours[rows].toarray(), taken[0][rows])
-            chosen.append(self._from_pool(affinity, [part[rows] for part in taken], counts))
-        return np.hstack([padded(followers, FROM_TRANSITIONS + FROM_CONTENT, EMPTY)[0], np.vstack(chosen)])
-
-    def open_pairs(self, pairs: Sparse, blocked: Sparse) -> Sparse:
-        """Those of some positive entries that may be listed."""
-        allowed = keep_entries(pairs, self.allowed[pairs.indices])
-        left = allowed - with_values(blocked, np.full(blocked.nnz, np.inf, np.float32))
-        return keep_entries(left, left.data > 0)
+        linked = self._linked(users, blocked)
+        linked_items, _ = padded(linked, row_lengths(linked).max(initial=0), EMPTY)
+        pooled = self._pooled(users, blocked, linked, max(n, _FROM_TRENDING_TASTE))
+        return np.hstack([linked_items, pooled])
 
     def own_items(self, users: Profiles, blocked: Sparse, n: int) -> Array:
         """Users × their strongest habits that are not `blocked`, or `EMPTY`."""
-        strengths = self.open_pairs(users.habits.strengths, blocked)
+        habits = self.open_pairs(users.habits.strengths, blocked)
         # Ties are common among the items of one basket, and go to the livelier item.
-        strengths.data *= 1 + users.snapshot.trend[strengths.indices]
-        best = keep_entries(
-            strengths, ranks_in_rows(strengths, strengths.data) < max(n, FROM_HABITS)
-        )
-        return padded(best, np.diff(best.indptr).max(initial=0), EMPTY)[0]
+        strengths = habits.data * (1 + users.snapshot.trend[habits.indices])
+        best = keep_entries(habits, ranks_in_rows(habits, strengths) < max(n, _FROM_HABITS))
+        return padded(best, row_lengths(best).max(initial=0), EMPTY)[0]
 
-    def _from_pool(self, affinity: Array, taken: list[Sparse], counts: tuple[int, ...]) -> Array:
-        """Each source in turn takes its best of what is left."""
-        left = np.zeros(affinity.shape, np.float32)
-        for part in taken:
-            rule_out(left, part)
-        trending_taste = (affinity + 2 * _COMMON_AFFINITY) * self.liveliness
+    def open_pairs(self, pairs: Sparse, blocked: Sparse) -> Sparse:
+        """Those of some positive entries that may be listed."""
+        left = pairs - with_values(blocked, np.full(blocked.nnz, np.inf, np.float32))
+        return keep_entries(left, (left.data > 0) & self.allowed[left.indices])
+
+    def _linked(self, users: Profiles, blocked: Sparse) -> Sparse:
+        """From the whole catalogue: what follows the user's recent items, or is like their last."""
+        snapshot = users.snapshot
+        followers = self.open_pairs(users.followers["recent"], blocked)
+        followers = keep_clear_top(followers, _FROM_TRANSITIONS)
+        if not snapshot.terms.nnz:
+            return followers
+        alike = users.readings["last"] @ snapshot.terms @ snapshot.best_of_terms
+        alike = self.open_pairs(self.open_pairs(alike, blocked), followers)
+        return followers + keep_clear_top(alike, _FROM_CONTENT)
+
+    def _pooled(self, users: Profiles, blocked: Sparse, linked: Sparse, depth: int) -> Array:
+        """Trends, trending taste and taste each take their best of what is left of the pool."""
+        blocked = select_columns(blocked, self.pool)
+        linked = select_columns(linked, self.pool)
+        followers = select_columns(users.followers["long"], self.pool)
+        tastes = users.tastes["all"] + users.tastes["long"] + users.tastes["recent"]
+        hottest = self.hottest[: _FROM_TRENDS + (row_lengths(blocked) + row_lengths(linked)).max()]
         chosen = []
-        for scores, count in zip((self.heat, trending_taste, affinity), counts, strict=True):
-            best = top_columns(scores + left, count)
-            chosen.append(np.where(np.take_along_axis(left, best, 1) == 0, self.pool[best], EMPTY))
-            np.put_along_axis(left, best, -np.inf, 1)
-        return np.hstack(chosen)
+        for rows in row_chunks(len(users), len(self.pool), _CELLS_AT_ONCE):
+            closed = blocked[rows]
+            affinity = _peaking_at_one(tastes[rows] @ self.factors, closed)
+            affinity += _peaking_at_one(followers[rows].toarray(), closed)
+            rule_out(rule_out(affinity, closed), linked[rows])
+            taken = affinity[:, hottest] == -np.inf
+            trending = hottest[np.argsort(taken, axis=1, kind="stable")[:, :_FROM_TRENDS]]
+            parts = [self._take(affinity, trending)]
+            trending_taste = (affinity + _COMMON_AFFINITY) * self.liveliness
+            parts.append(self._take(affinity, top_columns(trending_taste, depth)))
+            parts.append(self._take(affinity, top_columns(affinity, _FROM_TASTE)))
+            chosen.append(np.hstack(parts))
+        return np.vstack(chosen)
+
+    def _take(self, affinity: Array, places: Array) -> Array:
+        """The items at these places of the pool, which are then ruled out."""
+        at = (np.arange(len(places))[:, None], places)
+        items = np.where(affinity[at] > -np.inf, self.pool[places], EMPTY)
+        affinity[at] = -np.inf
+        return items
 
 
 def _peaking_at_one(scores: Array, blocked: Sparse) -> Array:
     scores[entry_rows(blocked), blocked.indices] = 0
-    scores /= scores.max(axis=1, keepdims=True, initial=1e-9)
+    scores *= 1 / scores.max(axis=1, keepdims=True, initial=1e-9)
     return scores

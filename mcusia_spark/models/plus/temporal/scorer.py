@@ -61,7 +61,10 @@ class TemporalScorer(PlusScorer):
 
     def _habit(self, events: Events, item: int) -> str | None:
         now = self.lists.newest_event
-        events = events.keep((events.items == item) & (events.weights > 0) & (events.times <= now))
+        events = events.keep((events.items == item) & (events.times <= now))
+        if (events.weights < 0).any():
+            return None
+        events = events.keep(events.weights > 0)
         buying = habit(events.times[_purchases(events)], now, "buy")
         return buying or habit(events.times, now, "come back to")
 

@@ -39,7 +39,6 @@ _PRIOR_COUNT = 3
 _SOURCE_POWER = 0.6
 _TARGET_POWER = 0.4
 # The integer that stands for a weight of 1.
-_SESSION = 0
 _UNIT = 1_024
 # Of two equal followers the earlier in the catalogue wins, by at most this share.
 _TIE_BREAK = 0.01
@@ -75,8 +74,6 @@ class Pairing:
         for at, gap in enumerate(range(1, self.window + 1)):
             paired = (history.later_events[:-gap] >= gap) & (items[:-gap] != items[gap:])
             weight = paired * recency[gap:] * np.float32(_UNIT * gap**-_GAP_POWER)
-            if _SESSION:
-                weight *= 0.3 + 1.5 / (1 + np.abs(times[gap:].clip(0) - times[:-gap].clip(0)) / (_SESSION * horizon))
             nearby[0, at, :-gap] = items[gap:]
             nearby[1, at, gap:] = items[:-gap]
             weights[0, at, :-gap] = weight
