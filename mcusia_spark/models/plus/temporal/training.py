@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from mcusia_spark.config.models import PlusSettings
+from mcusia_spark.config import ModelSettings
 from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.catalogue import Catalogue
 from mcusia_spark.data.dataset import Dataset
@@ -50,7 +50,7 @@ _LEAST_FRESH_ACTIVITY = 0.1
 
 
 def fit_temporal_lists(
-    data: Dataset, timeline: Timeline, settings: PlusSettings, hyper: Hyperparameters
+    data: Dataset, timeline: Timeline, settings: ModelSettings, hyper: Hyperparameters
 ) -> TemporalLists:
     horizon = max(timeline.horizon(settings), timeline.resolution)
     share = _share_with(data, _RANKER_SAMPLE_EVENTS)

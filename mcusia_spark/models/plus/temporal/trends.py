@@ -83,8 +83,8 @@ class Trends:
 
     def shares(self, *half_lives: float) -> Array:
         """Each item's share of the adoptions, averaged over some half-lives."""
-        counts = (self.sum("adoptions", half_life) for half_life in half_lives)
-        return sum(count / (count.sum() + 1) for count in counts) / np.float32(len(half_lives))
+        counts = [self.sum("adoptions", half_life) for half_life in half_lives]
+        return np.mean([count / (count.sum() + 1) for count in counts], axis=0)
 
     def log_age(self, seconds: Array) -> Array:
         return log_horizons(seconds, self.horizon)
