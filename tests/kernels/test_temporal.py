@@ -15,6 +15,7 @@ from mcusia_spark.linalg.topk import keep_clear_top
 from mcusia_spark.models.plus.config import Hyperparameters
 from mcusia_spark.models.plus.temporal.content import item_terms, similarities
 from mcusia_spark.models.plus.temporal.cutoffs import LastEventsCutoff, TimeCutoff, time_cutoffs
+from mcusia_spark.models.plus.temporal.evidence import times_are_noise
 from mcusia_spark.models.plus.temporal.examples import Trainer
 from mcusia_spark.models.plus.temporal.features import features
 from mcusia_spark.models.plus.temporal.habits import Habits
@@ -88,7 +89,7 @@ def test_trends_halve_with_each_half_life_and_count_a_user_once():
     history = history_of([(0, 0, 0), (0, 0, 20), (1, 0, 40), (1, 1, 20), (2, 1, 1e9)], 3)
     earlier, present = Contributions.of(history, 10).count_as_of([TimeCutoff(20, 10)], 40)
     np.testing.assert_allclose(present.sum("adoptions", 2), [1.25, 0.5, 0])
-    np.testing.assert_allclose(present.sum("repeats", 2), [0.5, 0, 0])
+    np.testing.assert_allclose(present.sum("repeats", 1 / 2), [1 / 16, 0, 0])
     np.testing.assert_allclose(earlier.sum("adoptions", 2), [0.5, 1, 0])
     assert present.counts.tolist() == [2, 2, 0]
     assert earlier.first_seen.tolist() == [0, 20, np.inf]
@@ -195,3 +196,16 @@ def test_only_a_rising_item_is_called_rising():
         None,
         None,
     ]
+
+
+def test_times_are_noise_until_an_item_bursts_or_events_follow_each_other():
+    rng = np.random.default_rng(0)
+    users = np.repeat(np.arange(300), 10)
+    items = (rng.integers(200, size=300)[:, None] + np.arange(10)).ravel()
+    times = rng.uniform(0, 100, (300, 10))
+    rows = np.column_stack([users, items, times.ravel()])
+    assert times_are_noise(history_of(rows, 210), 0)
+    burst = [(user, 209, 50 + user / 100) for user in range(25)]
+    assert not times_are_noise(history_of([*rows, *burst], 210), 0)
+    rows[:, 2] = np.sort(times).ravel()
+    assert not times_are_noise(history_of(rows, 210), 0)

@@ -6,7 +6,7 @@ import pytest
 
 from mcusia_spark import fit, load
 from mcusia_spark.data import blocks
-from mcusia_spark.models.plus.temporal import training
+from mcusia_spark.models.plus.temporal import counting
 from tests.helpers import as_pandas, lists_of, ratings, shop_log
 
 DAY = 86_400
@@ -116,7 +116,7 @@ def test_dates_give_the_same_lists_in_any_order_and_blocks(spark, past, horizon,
     config = {"model.horizon": horizon}
     expected = lists_of(fit(dated, config=config).recommend(allow_rated=True))
     monkeypatch.setattr(blocks, "_ROWS_IN_A_BLOCK", len(dated) / 3)
-    monkeypatch.setattr(training, "_PAIRS_IN_A_SHARD", 50_000)
+    monkeypatch.setattr(counting, "_PAIRS_IN_A_SHARD", 50_000)
     shuffled = fit(dated.sample(frac=1, random_state=1), config=config)
     assert shuffled._fitted.training.schema.blocks == 4
     assert lists_of(shuffled.recommend(allow_rated=True)) == expected
@@ -129,3 +129,19 @@ def test_with_too_little_to_learn_from_the_recent_item_leads(spark, horizon):
     model = fit(ratings(text), config={"model.horizon": horizon})
     assert model._fitted.model.temporal.ranker is None
     assert lists_of(model.recommend())["u"] == ["new", "old"]
+
+
+def test_random_times_give_the_lists_without_times(spark, demo):
+    with_times = fit(demo.ratings).recommend()
+    assert lists_of(with_times) == lists_of(fit(demo.ratings.drop(columns="timestamp")).recommend())
+
+
+def test_an_item_without_events_is_reached_by_its_attributes(spark, past):
+    cold = np.arange(1_000, 3_000)
+    items = pd.DataFrame({"item_id": [*range(80), *cold], "genres": "common"})
+    items.loc[items.item_id.isin([7, cold[-1]]), "genres"] = "rare"
+    fan = pd.DataFrame({"user_id": [9_000], "item_id": 7, "timestamp": past.timestamp.max()})
+    model = fit(pd.concat([past, fan]), items, config=WEEKLY)
+    whom = fan[["user_id"]]
+    assert cold[-1] in lists_of(model.recommend(80, for_users=whom))[9_000]
+    assert lists_of(model.recommend(3, for_users=whom, cold_item_slots=1))[9_000][-1] == cold[-1]

@@ -80,8 +80,9 @@ class McusiaPlus(Model):
     @classmethod
     def fit(cls, data: Dataset, config: Config) -> Self:
         hyper = Hyperparameters.of(config.model, config.seed, data.scale, data.catalogue)
-        if timeline := data.usable_timeline:
-            return cls(None, None, temporal=fit_temporal_lists(data, timeline, config.model, hyper))
+        timeline = data.usable_timeline
+        if temporal := timeline and fit_temporal_lists(data, timeline, config.model, hyper):
+            return cls(None, None, temporal=temporal)
         return cls(*fit_lists(data, hyper))
 
     @classmethod
@@ -91,8 +92,8 @@ class McusiaPlus(Model):
     def refreshed(self, context: Context, data: Dataset) -> Self:
         assert self.temporal
         temporal = _for_catalogue(self.temporal, context)
-        temporal = refreshed_lists(temporal, data, context.catalogue, context.scale)
-        return replace(self, temporal=temporal)
+        data = replace(data, catalogue=context.catalogue)
+        return replace(self, temporal=refreshed_lists(temporal, data, _hyperparameters(context)))
 
     def for_predictions(self, context: Context, training: Dataset) -> Self:
         if self.rating_model or not context.scale.spread:

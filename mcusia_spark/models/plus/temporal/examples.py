@@ -66,7 +66,8 @@ class Trainer:
             return
         users = users[np.argsort(mix(history.keys[users]))][: int(share * _USERS_TRIED)]
         snapshot = self.snapshot(past, trends)
-        retriever = Retriever.of(snapshot, np.ones(history.width, bool), 0)
+        # That an item without a past is in the catalogue would give its future away.
+        retriever = Retriever.of(snapshot, trends.counts > 0, 0)
         room = share * _ENOUGH_EXAMPLES
         for start in range(0, len(users), _USERS_AT_ONCE):
             rows = users[start : start + _USERS_AT_ONCE]
@@ -80,8 +81,8 @@ class Trainer:
 
     def snapshot(self, past: History, trends: Trends) -> Snapshot:
         taste = Taste.fit(past.confidence, self.hyper)
-        recency = Audiences.recency(past.ages(trends.now), trends.horizon)
-        audiences = Audiences.count(past, recency, taste, Audiences.trending_items(trends))
+        trending = Audiences.trending_items(trends)
+        audiences = Audiences.count(past, taste, trending, trends.now, trends.horizon).rounded()
         pairs = self.pairing.count(past, trends.now, trends.horizon)
         transitions = self.pairing.strongest(pairs, column_counts(past.confidence))
         return Snapshot(trends, taste, audiences, transitions, self.terms)

@@ -37,7 +37,7 @@ _COMMON_AFFINITY = 0.3
 
 @dataclass(frozen=True)
 class Retriever:
-    """For one set of allowed items. An item without events is never a candidate."""
+    """For one set of allowed items. Unless they are few, one without events needs content."""
 
     allowed: Array
     pool: Array
@@ -50,8 +50,8 @@ class Retriever:
     @staticmethod
     def of(snapshot: Snapshot, allowed: Array, n: int) -> "Retriever":
         trends = snapshot.trends
-        allowed = allowed & (trends.counts > 0)
-        items = np.flatnonzero(allowed)
+        few = np.count_nonzero(allowed) <= _FROM_TRENDING_TASTE
+        items = np.flatnonzero(allowed if few else allowed & (trends.counts > 0))
         shares = trends.shares(1 / 32, 1 / 2, 2, 8, 32, np.inf)[items]
         pool = items[top_columns(shares[None], _POOL + n)[0]]
         heat = trends.shares(1 / 128, 1 / 32, 1 / 8, 1 / 2)[pool]

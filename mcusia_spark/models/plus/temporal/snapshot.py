@@ -13,9 +13,12 @@ from mcusia_spark.models.plus.temporal.taste import AUDIENCE_RANK, Audiences, Ta
 from mcusia_spark.models.plus.temporal.trends import Trends
 
 # Three readings of a history: how many of its last events count, and how fast they fade.
-_READINGS = {"last": (4, 0.1), "recent": (10, 0.7), "long": (40, 0.96)}
+_READINGS = {"last": (1, 1.0), "recent": (10, 0.7), "long": (40, 0.96)}
+# Against recent interest, so that items which have none are still in order.
 _TIE_BREAK = 0.01
+# Content retrieval knows this many items for each term, and prefers popular ones a little.
 _ITEMS_A_TERM = 24
+_POPULARITY_POWER = 0.25
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,8 @@ class Snapshot:
     def best_of_terms(self) -> Sparse:
         """Terms × the few items that stand for each: those that have much of it, and are lively."""
         by_term = self.terms.T.tocsr()
-        by_term.data = by_term.data * self.trends.shares(2, np.inf)[by_term.indices] ** 0.25
-        by_term.eliminate_zeros()
+        shares = self.trends.shares(2, np.inf) + np.float32(0.1 / (1 + self.trends.counts.sum()))
+        by_term.data = by_term.data * shares[by_term.indices] ** _POPULARITY_POWER
         return keep_clear_top(by_term, _ITEMS_A_TERM)
 
     @cached_property
@@ -110,7 +113,7 @@ class Profiles:
         distances = latest.later_events[ends][latest.moments]
         readings = {}
         for name, (count, fading) in _READINGS.items():
-            counted = distances < (1 if name == "last" else count)
+            counted = distances < count
             some = latest.keep(counted)
             weights = fading ** distances[counted] * np.sqrt(some.relevance + 0.1)
             readings[name] = some.matrix(divide(weights, some.user_sums(weights)[some.owners]))

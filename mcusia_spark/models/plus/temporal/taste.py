@@ -90,28 +90,19 @@ class Audiences:
         return _largest(trends.shares(1 / 32, 1 / 2, 2, 8), _AUDIENCE_ITEMS)
 
     @staticmethod
-    def count(history: History, weights: Array, taste: Taste, items: Array) -> "Audiences":
-        """`weights` are the events', from `recency`."""
-        recent = history.keep(weights > 0)
+    def count(
+        history: History, taste: Taste, items: Array, now: float, horizon: float
+    ) -> "Audiences":
+        half_lives = history.ages(now) / np.float32(_AUDIENCE_HALF_LIFE * horizon)
+        remembered = half_lives < _AUDIENCE_MEMORY
+        recent = history.keep(remembered)
         active = np.flatnonzero(recent.lengths)
-        by_user = select_columns(recent.matrix(weights[weights > 0])[active], items)
+        by_user = select_columns(recent.matrix(np.exp2(-half_lives[remembered]))[active], items)
         by_user.sum_duplicates()
         by_user.data = by_user.data.clip(max=1)
         tastes = unit_rows(taste.fold_in(history.take(active).confidence)[:, :AUDIENCE_RANK])
         terms = np.pad(tastes.astype(float), ((0, 0), (0, 1)), constant_values=1)
         return Audiences(items, by_user.T @ terms)
-
-    @staticmethod
-    def recency(ages: Array, horizon: float) -> Array:
-        half_lives = ages / np.float32(_AUDIENCE_HALF_LIFE * horizon)
-        return np.where(half_lives < _AUDIENCE_MEMORY, np.exp2(-half_lives), 0)
-
-    def carried_over(self, items: Array, weight: float) -> "Audiences":
-        """For other trending items, at a later time."""
-        sums = np.zeros((len(items), self.sums.shape[1]))
-        _, here, there = np.intersect1d(self.items, items, return_indices=True)
-        sums[there] = weight * self.sums[here]
-        return Audiences(items, sums)
 
     def rounded(self) -> "Audiences":
         """In single precision, where the order in which blocks were added leaves no trace."""

@@ -103,13 +103,14 @@ class Trends:
 
     @cached_property
     def features(self) -> dict[str, Array]:
+        """An item without events is taken for an old one that nobody wanted."""
         repeats = self.sum("repeats")
         recent = self.sum("adoptions", 2)
         levels = self.levels
         return {
             **{f"trend_{at}": level for at, level in enumerate(levels)},
             **{f"trend_rise_{at}": rise for at, rise in enumerate(levels[:-1] - levels[1:])},
-            "item_age": self.log_age(self.now - self.first_seen),
+            "item_age": self.log_age(np.abs(self.now - self.first_seen)),
             "item_repeats": np.log(_average(repeats, self.counts) + 0.01),
             "item_recent_repeats": np.log1p(self.sum("repeats", 1 / 2)),
             "item_relevance": np.log(_average(self.sum("relevance"), self.counts) + 0.01),

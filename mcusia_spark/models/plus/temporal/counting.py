@@ -1,0 +1,100 @@
+"""What is counted over all blocks: trends, transitions and audiences."""
+
+import operator
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from mcusia_spark.data.blocks import Block
+from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.data.scale import Scale
+from mcusia_spark.data.users import Users
+from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey
+from mcusia_spark.linalg.sparse import Sparse, stack
+from mcusia_spark.models.plus.temporal.cutoffs import (
+    Cutoff,
+    TimeCutoff,
+)
+from mcusia_spark.models.plus.temporal.history import History
+from mcusia_spark.models.plus.temporal.taste import Audiences, Taste
+from mcusia_spark.models.plus.temporal.transitions import Pairing, summed
+from mcusia_spark.models.plus.temporal.trends import Contributions, Trends
+
+# It bounds the memory of a task.
+_PAIRS_IN_A_SHARD = 4_000_000
+
+
+def count_trends(data: Dataset, cutoffs: list[Cutoff], now: float, horizon: float) -> list[Trends]:
+    """As of each cut-off, and then as of now."""
+    item_ids = data.catalogue.ids
+    scale = data.scale
+    by_position = not all(isinstance(cutoff, TimeCutoff) for cutoff in cutoffs)
+
+    def count(block: Block) -> Iterator[list[Trends]]:
+        for events in _contributions(block, item_ids, scale, horizon, by_position):
+            yield events.count_as_of(cutoffs, now)
+
+    def add(these: list[Trends], those: list[Trends]) -> list[Trends]:
+        return list(map(operator.add, these, those))
+
+    return [trends.rounded() for trends in data.blocks.flat_map(count).reduce(add)]
+
+
+def count_fresh_trends(
+    data: Dataset, scale: Scale, old: Trends, since: float, now: float
+) -> Trends:
+    """Of the events after `since`, and of all those of items that `old` has not seen."""
+    item_ids = data.catalogue.ids
+    counted_until = np.where(old.counts > 0, since, -np.inf)
+    horizon = old.horizon
+
+    def count(block: Block) -> Iterator[Trends]:
+        for events in _contributions(block, item_ids, scale, horizon, shuffle_ties=False):
+            yield events.count(events.history.times > counted_until[events.history.items], now)
+
+    return data.blocks.flat_map(count).reduce(operator.add)
+
+
+def count_transitions(data: Dataset, scale: Scale, pairing: Pairing, trends: Trends) -> Sparse:
+    """Each block counts its pairs, and each shard of items adds up and prunes its own rows."""
+    width = len(data.catalogue)
+    pairs = 2 * pairing.window * pairing.share * data.sizes.events
+    shards = int(np.clip(np.ceil(pairs / _PAIRS_IN_A_SHARD), 1, width))
+    counts = trends.counts
+    now = trends.now
+    horizon = trends.horizon
+
+    def count(users: Users) -> Iterator[tuple[ShuffleKey, Sparse]]:
+        found = pairing.count(History.of(users, scale), now, horizon)
+        return (((shard, 0), found[shard::shards]) for shard in range(shards))
+
+    def prune(shard: int, parts: Iterable[Sparse]) -> list[tuple[int, Sparse]]:
+        return [(shard, pairing.strongest(summed(list(parts)), counts))]
+
+    pruned = dict(Partitioned.grouped([data.users().flat_map(count)], shards, prune).collect())
+    sources = np.concatenate([np.arange(shard, width, shards) for shard in pruned])
+    return stack(list(pruned.values()))[np.argsort(sources)]
+
+
+def count_audiences(data: Dataset, scale: Scale, taste: Taste, trends: Trends) -> Audiences:
+    items = Audiences.trending_items(trends)
+    now = trends.now
+    horizon = trends.horizon
+
+    def count(users: Users) -> Audiences:
+        return Audiences.count(History.of(users, scale), taste, items, now, horizon)
+
+    return data.users().map(count).reduce(operator.add).rounded()
+
+
+def _contributions(
+    block: Block, item_ids: pa.Array, scale: Scale, horizon: float, shuffle_ties: bool
+) -> Iterator[Contributions]:
+    users = block.users(item_ids)
+    history = History.of(users, scale)
+    may_repeat = users.events is None or len(users.events) != users.ratings.nnz
+    history = history.with_ties_shuffled() if shuffle_ties else history
+    yield Contributions.of(history, horizon, may_repeat)
+    if (guests := block.guest_events(item_ids)) is not None:
+        yield Contributions.of(History.of_guests(guests, len(item_ids), scale), horizon, False)
