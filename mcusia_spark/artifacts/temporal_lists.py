@@ -50,6 +50,7 @@ def temporal_from(saved: Fields) -> TemporalLists:
 def _ranker_fields(ranker: Ranker) -> Fields:
     return {
         "features": ranker.names,
+        "ranges": ranker.ranges,
         "hidden_weights": ranker.hidden_weights,
         "output_weights": ranker.output_weights,
         "linear_weights": ranker.linear_weights,
@@ -59,6 +60,7 @@ def _ranker_fields(ranker: Ranker) -> Fields:
 def _ranker_from(saved: Fields) -> Ranker:
     return Ranker(
         names=saved["features"],
+        ranges=saved["ranges"],
         hidden_weights=saved["hidden_weights"],
         output_weights=saved["output_weights"],
         linear_weights=saved["linear_weights"],

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcusia_spark.linalg.hashing import mix
+from mcusia_spark.linalg.hashing import hash_pairs_to_unit, mix
 from mcusia_spark.linalg.ranking import EMPTY
 from mcusia_spark.linalg.sparse import (
     Array,
@@ -32,6 +32,10 @@ _ENOUGH_EXAMPLES = 6_000
 # With fewer, the fixed mix is the better guess.
 _FEWEST_EXAMPLES = 50
 _USERS_AT_ONCE = 500
+# An item can trend before taste and transitions know it: among guests, or after the fit. So that
+# the ranker learns to do without these features, they are hidden for a share of the candidates.
+_COLLABORATIVE = ("taste_", "follows_", "audience")
+_DROPOUT = 0.05
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,8 @@ def _batch(users: Profiles, retriever: Retriever, labels: Sparse, with_habits: b
         candidates = np.hstack([candidates, retriever.own_items(users, nothing, 0)])
     candidates.sort(axis=1)
     found = features(users, candidates, with_habits)
+    known = hash_pairs_to_unit(users.history.keys[:, None], candidates, 0) >= _DROPOUT
+    found |= {name: found[name] * known for name in found if name.startswith(_COLLABORATIVE)}
     cells = Cells(candidates, own.shape[1])
     relevance = cells.values(labels)
     hit = relevance.any(axis=1)

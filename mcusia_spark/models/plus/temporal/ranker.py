@@ -70,6 +70,8 @@ class Ranker:
     """A linear term plus one layer of ReLUs, which are added to the fixed mix."""
 
     names: list[str]
+    ranges: Array
+    """Features × the lowest and highest value in training. It is not asked about others."""
     hidden_weights: Array
     """Hidden units × the features and a constant."""
     output_weights: Array
@@ -80,7 +82,7 @@ class Ranker:
         present = [at for at, name in enumerate(self.names) if name in found]
         inputs = np.ones((len(present) + 1, *shape), np.float32)
         for row, at in zip(inputs, present, strict=False):
-            row[:] = found[self.names[at]]
+            np.clip(found[self.names[at]], *self.ranges[at], out=row)
         inputs = inputs.reshape(len(inputs), -1)
         hidden = self.hidden_weights[:, [*present, -1]] @ inputs
         np.maximum(hidden, 0, out=hidden)
@@ -91,6 +93,7 @@ class Ranker:
     def train(examples: Examples, seed: int) -> "Ranker":
         some = slice(None, None, 1 + len(examples) // _USERS_FOR_SCALING)
         sample = examples.features[some][examples.offsets[some] > -np.inf].astype(np.float32)
+        ranges = np.column_stack([sample.min(axis=0), sample.max(axis=0)])
         means = sample.mean(axis=0)
         deviations = sample.std(axis=0).clip(_LEAST_DEVIATION)
         deviations[[name.startswith(_OF_ITEMS) for name in examples.names]] *= _ITEM_SHRINKAGE
@@ -104,7 +107,7 @@ class Ranker:
             slopes = weights[..., :-1] / deviations
             return np.append(slopes, (weights[..., -1] - slopes @ means)[..., None], axis=-1)
 
-        return Ranker(examples.names, unscaled(hidden.T), output, unscaled(linear))
+        return Ranker(examples.names, ranges, unscaled(hidden.T), output, unscaled(linear))
 
 
 def _descend(inputs: Array, examples: Examples, seed: int) -> Array:
