@@ -37,7 +37,7 @@ __all__ = [
     "write_report",
     "write_table",
 ]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = {
     "api.evaluation": ("evaluate", "reproduce", "score", "tune"),

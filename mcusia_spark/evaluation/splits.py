@@ -64,7 +64,7 @@ def splits(data: Dataset, config: Config) -> Iterator[Split]:
         periods = _periods(name, data.timeline, config)
         found = (split_at(data, start, end, config) for start, end in periods)
     else:
-        found = (_split_by(data, held, config) for held in _choosers(name, config))
+        found = (_split_by(data, held, name, config) for held in _choosers(name, config))
     split = None
     for split in filter(None, found):
         yield split
@@ -147,7 +147,7 @@ def _stated_cutoff(config: Config) -> float | None:
     return float(seconds)
 
 
-def _split_by(data: Dataset, held: Chooser, config: Config) -> Split | None:
+def _split_by(data: Dataset, held: Chooser, name: str, config: Config) -> Split | None:
     implicit = data.schema.implicit
 
     def side(tested: bool, block: Block) -> Block:
@@ -161,6 +161,9 @@ def _split_by(data: Dataset, held: Chooser, config: Config) -> Split | None:
     if train.sizes.events == data.sizes.events:
         train.blocks.unpersist()
         return None
+    if name != "leave-last-out":
+        # What is held out by chance does not follow the rest, so models are not told the time.
+        train = replace(train, timeline=None)
     return Split(train, data.blocks.map(partial(side, True)))
 
 
