@@ -15,6 +15,8 @@ _LATER_EVENT_WEIGHT = 0.5
 _EVENTS_IN_ALL_CUTOFFS = 2_000_000
 _FEWEST_CUTOFFS = 3
 _MOST_CUTOFFS = 10
+# In horizons. Their futures overlap, which gives more examples from the most recent part.
+_SPACING = 1 / 2
 # A cut-off with less of the log before it is too unlike the present.
 _LEAST_PAST = 0.2
 # A horizon is shortened for training until the log holds this many.
@@ -67,13 +69,17 @@ Cutoff = TimeCutoff | LastEventsCutoff
 
 
 def time_cutoffs(timeline: Timeline, horizon: float, events: float) -> list[Cutoff]:
-    """The latest few, one horizon apart, for a sample of so many events."""
+    """The latest few, for a sample of so many events. Each has a whole horizon after it."""
     earliest = timeline.quantile(_LEAST_PAST)
-    step = min(horizon, (timeline.now - earliest) / _FEWEST_HORIZONS)
-    # With day-level times, a part of a day would hold no events.
-    step = max(1, round(step / timeline.resolution)) * timeline.resolution
-    times = timeline.now - step * np.arange(1, _cutoff_count(events) + 1)
-    return [TimeCutoff(float(time), step) for time in times if time >= earliest]
+    horizon = min(horizon, (timeline.now - earliest) / _FEWEST_HORIZONS)
+
+    def whole(seconds: float) -> float:
+        """With day-level times, a part of a day would hold no events."""
+        return max(1, round(seconds / timeline.resolution)) * timeline.resolution
+
+    steps = whole(_SPACING * horizon) * np.arange(_cutoff_count(events))
+    times = timeline.now - whole(horizon) - steps
+    return [TimeCutoff(float(time), whole(horizon)) for time in times if time >= earliest]
 
 
 def last_events_cutoffs(now: float, events: float, users: float, seed: int) -> list[Cutoff]:

@@ -8,14 +8,15 @@ from mcusia_spark.linalg.adam import Adam
 from mcusia_spark.linalg.sparse import Array
 from mcusia_spark.models.plus.temporal.features import Features
 
+# Twice as many were no better.
 _HIDDEN_UNITS = 32
 # Training makes this many passes over the examples, within these numbers of steps.
 _EPOCHS = 5
 _STEPS = (400, 1_000)
 _BATCH = 32
 _LEARNING_RATE = 0.01
-# The weights' prior precision, in users.
-_WEIGHT_DECAY = 16
+# Against the loss summed over users, so it counts for less where there is more to learn from.
+_WEIGHT_DECAY = 20
 _SECOND_MOMENT_DECAY = 0.99
 # Means and deviations are taken from about this many users.
 _USERS_FOR_SCALING = 500
@@ -118,13 +119,14 @@ def _descend(inputs: Array, examples: Examples, seed: int) -> Array:
     hidden_weights, _, output_weights = _layers(weights, width)
     hidden_weights[:] = rng.normal(0, 0.5 / width**0.5, hidden_weights.shape)
     output_weights[:] = rng.normal(0, 0.1, _HIDDEN_UNITS)
+    decay = _WEIGHT_DECAY / _evidence(examples.labels).sum()
     optimiser = Adam(weights, _LEARNING_RATE, beta2=_SECOND_MOMENT_DECAY)
     average = np.zeros_like(weights)
     steps = int(np.clip(_EPOCHS * users / _BATCH, *_STEPS))
     order = np.concatenate([rng.permutation(users) for _ in range(steps * _BATCH // users + 1)])
     for batch in order[: steps * _BATCH].reshape(steps, _BATCH):
         gradient = _gradient(weights, inputs[batch], examples, batch)
-        optimiser.step(gradient + _WEIGHT_DECAY / users * weights)
+        optimiser.step(gradient + decay * weights)
         if optimiser.steps > steps // 2:
             average += weights / (steps // 2)
     return average
@@ -151,8 +153,14 @@ def _gradient(weights: Array, inputs: Array, examples: Examples, batch: Array) -
 def _softmax_errors(odds: Array, labels: Array) -> Array:
     """A user with many labels counts more than one with a single label, but not as many times."""
     totals = labels.sum(axis=1, keepdims=True)
-    spread = np.sqrt(totals / labels.max(axis=1, keepdims=True).clip(1e-9)).clip(1)
-    return (odds * (totals / odds.sum(axis=1, keepdims=True).clip(1e-30)) - labels) / spread
+    expected = odds * (totals / odds.sum(axis=1, keepdims=True).clip(1e-30))
+    return (expected - labels) / _evidence(labels)
+
+
+def _evidence(labels: Array) -> Array:
+    """For each user, the square root of about how many labels they have."""
+    best = labels.max(axis=1, keepdims=True).clip(1e-9)
+    return np.sqrt(labels.sum(axis=1, keepdims=True) / best).clip(1)
 
 
 def _layers(weights: Array, inputs: int) -> tuple[Array, Array, Array]:
