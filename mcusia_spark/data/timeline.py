@@ -30,7 +30,7 @@ _LONGEST_IMPORT = HOUR
 # Times before 1980 are taken for counters, which give an order however close they are.
 _FIRST_REAL_TIME = 3_652 * DAY
 # An automatic horizon is the shortest of these that holds the latest fiftieth of the events.
-_HORIZONS = (HOUR, 3 * HOUR, 6 * HOUR, DAY, 3 * DAY, 7 * DAY, 14 * DAY, 30 * DAY, 90 * DAY)
+_HORIZONS = (*(n * HOUR for n in (1, 3, 6, 12)), *(n * DAY for n in (1, 3, 7, 14, 30, 90)))
 _SHARE_IN_A_HORIZON = 0.02
 # However short the log, a backtest needs room for its rounds and for a past before them.
 _FEWEST_HORIZONS = 8

@@ -6,7 +6,7 @@ import pytest
 
 from mcusia_spark import fit, load
 from mcusia_spark.data import blocks
-from mcusia_spark.models.plus.temporal import counting
+from mcusia_spark.models.plus.temporal import counting, training
 from tests.helpers import as_pandas, lists_of, ratings, shop_log
 
 DAY = 86_400
@@ -145,3 +145,12 @@ def test_an_item_without_events_is_reached_by_its_attributes(spark, past):
     whom = fan[["user_id"]]
     assert cold[-1] in lists_of(model.recommend(80, for_users=whom))[9_000]
     assert lists_of(model.recommend(3, for_users=whom, cold_item_slots=1))[9_000][-1] == cold[-1]
+
+
+def test_a_wide_catalogue_takes_the_earlier_trends_from_the_sample(model, log, past, monkeypatch):
+    monkeypatch.setattr(training, "_WIDE_CATALOGUE", 10)
+    monkeypatch.setattr(training, "_RANKER_SAMPLE_EVENTS", 3_000)
+    wide = fit(past, config=WEEKLY)
+    later = log.drop(past.index)
+    assert wide._fitted.model.temporal.ranker is not None
+    assert hits(wide.recommend(5), later) > 0.9 * hits(model.recommend(5), later)

@@ -13,7 +13,7 @@ from mcusia_spark.models.plus.temporal.history import History
 _LATER_EVENT_WEIGHT = 0.5
 # Each cut-off costs a fit of the sources, so a larger sample gets fewer of them.
 _EVENTS_IN_ALL_CUTOFFS = 2_000_000
-_FEWEST_CUTOFFS = 3
+FEWEST_CUTOFFS = 3
 _MOST_CUTOFFS = 10
 # In horizons. Their futures overlap, which gives more examples from the most recent part.
 _SPACING = 1 / 2
@@ -21,6 +21,9 @@ _SPACING = 1 / 2
 _LEAST_PAST = 0.2
 # A horizon is shortened for training until the log holds this many.
 _FEWEST_HORIZONS = 4
+# A horizon is lengthened until it holds this many events, or in a tiny log this share of them.
+_FEWEST_EVENTS_IN_A_HORIZON = 100
+_MOST_OF_A_SHORTEST_HORIZON = 0.01
 # How many users have their last events hidden at once.
 _USERS_IN_A_TURN = 8_000
 
@@ -68,6 +71,12 @@ class LastEventsCutoff:
 Cutoff = TimeCutoff | LastEventsCutoff
 
 
+def shortest_horizon(timeline: Timeline, events: float) -> float:
+    """A shorter one would hold too few of a sample's events to learn from."""
+    share = min(_FEWEST_EVENTS_IN_A_HORIZON / events, _MOST_OF_A_SHORTEST_HORIZON)
+    return max(timeline.now - timeline.quantile(1 - share), timeline.resolution)
+
+
 def time_cutoffs(timeline: Timeline, horizon: float, events: float) -> list[Cutoff]:
     """The latest few, for a sample of so many events. Each has a whole horizon after it."""
     earliest = timeline.quantile(_LEAST_PAST)
@@ -84,9 +93,9 @@ def time_cutoffs(timeline: Timeline, horizon: float, events: float) -> list[Cuto
 
 def last_events_cutoffs(now: float, events: float, users: float, seed: int) -> list[Cutoff]:
     share = min(1, _USERS_IN_A_TURN / users)
-    turns = min(_cutoff_count(events), _FEWEST_CUTOFFS * _USERS_IN_A_TURN / (share * users))
+    turns = min(_cutoff_count(events), FEWEST_CUTOFFS * _USERS_IN_A_TURN / (share * users))
     return [LastEventsCutoff(now, share, turn, seed) for turn in range(round(turns))]
 
 
 def _cutoff_count(events: float) -> int:
-    return int(np.clip(_EVENTS_IN_ALL_CUTOFFS / events, _FEWEST_CUTOFFS, _MOST_CUTOFFS))
+    return int(np.clip(_EVENTS_IN_ALL_CUTOFFS / events, FEWEST_CUTOFFS, _MOST_CUTOFFS))

@@ -47,8 +47,7 @@ class Trainer:
     terms: Sparse
 
     def ranker(self, history: History, cutoffs: dict[Cutoff, Trends]) -> Ranker | None:
-        """None if there is too little future to learn from."""
-        history = history.with_ties_shuffled()
+        """None if there is too little future to learn from. The history's ties are shuffled."""
         with_habits = history.confidence.nnz < len(history.items)
         parts = [
             part

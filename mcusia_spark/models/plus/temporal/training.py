@@ -26,7 +26,9 @@ from mcusia_spark.models.plus.temporal.counting import (
     count_trends,
 )
 from mcusia_spark.models.plus.temporal.cutoffs import (
+    FEWEST_CUTOFFS,
     last_events_cutoffs,
+    shortest_horizon,
     time_cutoffs,
 )
 from mcusia_spark.models.plus.temporal.evidence import times_are_noise
@@ -37,12 +39,15 @@ from mcusia_spark.models.plus.temporal.ranker import Ranker
 from mcusia_spark.models.plus.temporal.snapshot import Snapshot
 from mcusia_spark.models.plus.temporal.taste import Taste
 from mcusia_spark.models.plus.temporal.transitions import Pairing
-from mcusia_spark.models.plus.temporal.trends import Trends
+from mcusia_spark.models.plus.temporal.trends import Contributions, Trends
 
 # Each sample goes to one task. The ranker's is smaller, as it is fitted once for each cut-off.
 _TASTE_SAMPLE_EVENTS = 3_000_000
 _RANKER_SAMPLE_EVENTS = 1_000_000
 _SAMPLE_USERS = 400_000
+# With more items, the trends of all cut-offs are too large to pass through the driver. Those of
+# the present are still counted over all blocks, but the earlier ones over the ranker's sample.
+_WIDE_CATALOGUE = 100_000
 # Fresh events that leave less than this share of the recent activity are a few users' and not
 # the whole log's, so they do not move the clock.
 _LEAST_FRESH_ACTIVITY = 0.1
@@ -54,26 +59,33 @@ def fit_temporal_lists(
     data: Dataset, timeline: Timeline, settings: ModelSettings, hyper: Hyperparameters
 ) -> TemporalLists | None:
     """None if the times turn out to be noise, which the lists without times handle better."""
-    horizon = max(timeline.horizon(settings), timeline.resolution)
     share = _share_with(data, _RANKER_SAMPLE_EVENTS)
     events = share * data.sizes.events
+    horizon = max(timeline.horizon(settings), shortest_horizon(timeline, events))
     if settings.horizon == "next":
         cutoffs = last_events_cutoffs(timeline.now, events, share * data.sizes.raters, hyper.seed)
     else:
         cutoffs = time_cutoffs(timeline, horizon, events)
+    wide = len(data.catalogue) > _WIDE_CATALOGUE
+    if wide:
+        cutoffs = cutoffs[:FEWEST_CUTOFFS]
 
     (*earlier, trends), (taste, clusters, noise), terms = together(
-        lambda: count_trends(data, cutoffs, timeline.now, horizon),
+        lambda: count_trends(data, [] if wide else cutoffs, timeline.now, horizon),
         lambda: _study_sample(data, hyper),
         lambda: describe_items(data.catalogue, hyper),
     )
     if noise:
         return None
     trainer = Trainer(hyper, _pairing(data, hyper), terms)
-    as_of = dict(zip(cutoffs, earlier, strict=True))
 
     def train(_: int, sample: Users) -> Ranker | None:
-        return trainer.ranker(History.of(sample, hyper.scale), as_of)
+        history = History.of(sample, hyper.scale).with_ties_shuffled()
+        as_of = earlier
+        if wide:
+            sampled = Contributions.of(history, horizon).count_as_of(cutoffs, timeline.now)
+            as_of = [replace(part, sums=part.sums / share).rounded() for part in sampled[:-1]]
+        return trainer.ranker(history, dict(zip(cutoffs, as_of, strict=True)))
 
     (ranker,), snapshot = together(
         lambda: on_sample(data, share, hyper.seed, 1, train),
