@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pytest
+from scipy.special import logsumexp
 
 from mcusia_spark.config import ModelSettings
 from mcusia_spark.data.scale import Scale
@@ -20,6 +21,7 @@ from mcusia_spark.models.plus.temporal.examples import Trainer
 from mcusia_spark.models.plus.temporal.features import features
 from mcusia_spark.models.plus.temporal.habits import Habits
 from mcusia_spark.models.plus.temporal.history import History
+from mcusia_spark.models.plus.temporal.ranker import loss_gradient
 from mcusia_spark.models.plus.temporal.reasons import TrendReasons, habit
 from mcusia_spark.models.plus.temporal.snapshot import Profiles
 from mcusia_spark.models.plus.temporal.transitions import Pairing, summed
@@ -209,3 +211,22 @@ def test_times_are_noise_until_an_item_bursts_or_events_follow_each_other():
     assert not times_are_noise(history_of([*rows, *burst], 210), 0)
     rows[:, 2] = np.sort(times).ravel()
     assert not times_are_noise(history_of(rows, 210), 0)
+
+
+def test_the_rankers_gradient_is_that_of_its_two_losses():
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(1, 6, 3))
+    weights = rng.normal(0, 0.3, 3 * 32 + 3 + 32)
+    own = np.array([[True, True, False, False, False, False]])
+    labels = np.array([[1.0, 0, 1, 0, 0, 0]])
+
+    def loss(weights):
+        hidden = np.maximum(inputs[0] @ weights[:96].reshape(3, 32), 0)
+        scores = inputs[0] @ weights[96:99] + hidden @ weights[99:]
+        among_all = (2 * logsumexp(scores) - scores[0] - scores[2]) / np.sqrt(2)
+        among_new = logsumexp(scores[2:]) - scores[2]
+        return (among_all + among_new) / 2
+
+    expected = [(loss(weights + h) - loss(weights - h)) / 2e-6 for h in 1e-6 * np.eye(len(weights))]
+    found = loss_gradient(weights, inputs, np.zeros((1, 6)), own, labels)
+    np.testing.assert_allclose(found, expected, atol=1e-6)

@@ -4,7 +4,7 @@ config        config.py
 parameters    weighting.py, parameters.py, item_neighbours.py, attribute_space.py, clusters.py
 retrievers    item_index.py, retrievers/, candidates.py
 features      features.py
-ranker        ranker.py, ranker_examples.py
+ranker        ranker.py, network.py, ranker_examples.py
 with times    temporal/
 rating model  rating_model.py, variational.py
 

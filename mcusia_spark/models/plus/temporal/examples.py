@@ -31,6 +31,7 @@ _USERS_TRIED = 24_000
 _ENOUGH_EXAMPLES = 6_000
 # With fewer, the fixed mix is the better guess.
 _FEWEST_EXAMPLES = 50
+# It bounds memory.
 _USERS_AT_ONCE = 500
 # An item can trend before taste and transitions know it: among guests, or after the fit. So that
 # the ranker learns to do without these features, they are hidden for a share of the candidates.

@@ -1,5 +1,7 @@
 """What each source says of a user and a candidate. No feature depends on other candidates."""
 
+from functools import reduce
+
 import numpy as np
 
 from mcusia_spark.linalg.ranking import EMPTY
@@ -12,7 +14,7 @@ from mcusia_spark.linalg.sparse import (
 )
 from mcusia_spark.models.plus.temporal.content import similarities
 from mcusia_spark.models.plus.temporal.snapshot import Profiles
-from mcusia_spark.models.plus.temporal.trends import HALF_LIVES
+from mcusia_spark.models.plus.temporal.trends import HALF_LIVES, OLDEST
 
 Features = dict[str, Array]
 """By name: users × candidates, or users × 1 where the candidate makes no difference."""
@@ -21,6 +23,22 @@ Features = dict[str, Array]
 _BROAD = 12
 # A transition score is told from nothing down to this.
 _LEAST_TRANSITION = 0.001
+# Factors shorter than this share of the longest are mostly noise, and their cosines are shrunk.
+_SHORT_FACTORS = 0.02
+# A product of factors counts logarithmically from this share of the longest.
+_SMALL_PRODUCT = 1 / 30
+
+_FIXED_MIX = {
+    "trend_0.5": 0.25,
+    "trend_8": 0.25,
+    "trend_inf": 0.1,
+    "taste_all": 2,
+    "taste_recent": 1,
+    "content_long": 1,
+    "follows_recent": 0.2,
+    "follows_long": 0.2,
+    "own_visits_8": 0.4,
+}
 
 
 def features(users: Profiles, candidates: Array, with_habits: bool) -> Features:
@@ -44,12 +62,8 @@ def features(users: Profiles, candidates: Array, with_habits: bool) -> Features:
 
 def fixed_mix(found: Features) -> Array:
     """A sensible score without any learning. The ranker learns what to add to it."""
-    score = 0.25 * (found["trend_3"] + found["trend_5"]) + 0.1 * found["trend_7"]
-    score += 2 * found["taste_all"] + found["taste_recent"] + found["content_long"]
-    score += 0.2 * (found["follows_recent"] + found["follows_long"])
-    if "own" in found:
-        score += 0.4 * found["own_visits_8"]
-    return score
+    terms = [weight * found[name] for name, weight in _FIXED_MIX.items() if name in found]
+    return reduce(np.add, terms)
 
 
 def _activity(users: Profiles, items: Array) -> Features:
@@ -59,7 +73,9 @@ def _activity(users: Profiles, items: Array) -> Features:
     counts = history.lengths.clip(1)
     idle = np.full(len(users), np.inf, np.float32)
     np.minimum.at(idle, history.owners, ages)
-    item_ages = (trends.now - trends.first_seen[history.items]).clip(0, 1e12) - ages.clip(max=1e12)
+    item_ages = (trends.now - trends.first_seen[history.items]).clip(0, OLDEST) - ages.clip(
+        max=OLDEST
+    )
     distinct = row_lengths(users.history.confidence)
     of_user = {
         "user_items": np.log1p(distinct),
@@ -89,11 +105,11 @@ def _taste(users: Profiles, items: Array) -> Features:
     tastes["broad"] = tastes["all"] * (np.arange(tastes["all"].shape[1]) < _BROAD)
     products = np.stack(list(tastes.values()), axis=1) @ snapshot.factors(items).transpose(0, 2, 1)
     lengths = snapshot.factor_lengths[items]
-    typical = snapshot.factor_lengths.max(initial=0) + np.float32(1e-9)
-    cosines = products / (lengths + 0.02 * typical)[:, None]
+    longest = snapshot.factor_lengths.max(initial=0) + np.float32(1e-9)
+    cosines = products / (lengths + _SHORT_FACTORS * longest)[:, None]
     found = {f"taste_{name}": cosines[:, at] for at, name in enumerate(tastes)}
-    found["taste_product"] = np.arcsinh(found["taste_all"] * lengths * (30 / typical))
-    found["taste_length"] = np.sqrt(lengths / typical)
+    found["taste_product"] = np.arcsinh(found["taste_all"] * lengths / (_SMALL_PRODUCT * longest))
+    found["taste_length"] = np.sqrt(lengths / longest)
     found["audience"] = (snapshot.leanings(items) @ users.audience_taste[:, :, None])[..., 0]
     return found
 

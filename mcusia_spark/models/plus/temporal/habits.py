@@ -6,7 +6,7 @@ import numpy as np
 
 from mcusia_spark.linalg.sparse import Array, Sparse, from_rows
 from mcusia_spark.models.plus.temporal.history import History
-from mcusia_spark.models.plus.temporal.trends import Trends
+from mcusia_spark.models.plus.temporal.trends import OLDEST, Trends
 
 # In horizons.
 _HALF_LIVES = (1 / 8, 1 / 2, 2, 8, np.inf)
@@ -17,6 +17,9 @@ _FADINGS = (0.6, 0.9)
 _SAME_VISIT = 1 / 64
 # A decayed count is told from nothing down to this.
 _LEAST_COUNT = 0.05
+# However long ago and however little liked, an item of the history can be a candidate.
+_LASTING_WEIGHT = 0.1
+_LEAST_RELEVANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Habits:
         pairs = np.cumsum(begins_pair) - 1
         owners = history.owners[order[firsts]]
         items = history.items[order[firsts]]
-        seconds = history.ages(trends.now)[order].clip(max=1e12)
+        seconds = history.ages(trends.now)[order].clip(max=OLDEST)
         ages = seconds / np.float32(trends.horizon)
         begins_visit = begins_pair | (np.abs(np.diff(ages, prepend=0)) > _SAME_VISIT)
         relevance = history.relevance[order]
@@ -79,7 +82,8 @@ class Habits:
             "own_due_for_user": np.where(returns > 0, idle - interval, 0),
             "own_due_for_item": idle - trends.log_intervals[items],
         }
-        strengths = visits[1 / 2] + visits[8] + 0.1 * np.sqrt(decayed(relevance, np.inf) + 0.01)
+        lasting = np.sqrt(decayed(relevance, np.inf) + _LEAST_RELEVANCE)
+        strengths = visits[1 / 2] + visits[8] + _LASTING_WEIGHT * lasting
         lengths = np.bincount(owners, minlength=len(history))
         return Habits(from_rows(strengths.astype("f4"), items, lengths, history.width), features)
 

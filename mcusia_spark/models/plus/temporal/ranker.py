@@ -4,20 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcusia_spark.linalg.adam import Adam
 from mcusia_spark.linalg.sparse import Array
+from mcusia_spark.models.plus import network
 from mcusia_spark.models.plus.temporal.features import Features
 
-# Twice as many were no better.
-_HIDDEN_UNITS = 32
 # Training makes this many passes over the examples, within these numbers of steps.
 _EPOCHS = 5
 _STEPS = (400, 1_000)
-_BATCH = 32
-_LEARNING_RATE = 0.01
 # Against the loss summed over users, so it counts for less where there is more to learn from.
 _WEIGHT_DECAY = 20
-_SECOND_MOMENT_DECAY = 0.99
 # Means and deviations are taken from about this many users.
 _USERS_FOR_SCALING = 500
 # A feature that varies less than this is not stretched further.
@@ -49,9 +44,8 @@ class Examples:
         width = max(part.labels.shape[1] for part in parts)
 
         def joined(arrays: list[Array], filler: float) -> Array:
-            whole = np.full(
-                (sum(map(len, arrays)), width, *arrays[0].shape[2:]), filler, arrays[0].dtype
-            )
+            shape = (sum(map(len, arrays)), width, *arrays[0].shape[2:])
+            whole = np.full(shape, filler, arrays[0].dtype)
             for array, end in zip(arrays, np.cumsum(list(map(len, arrays))), strict=True):
                 whole[end - len(array) : end, : array.shape[1]] = array
             return whole
@@ -102,52 +96,40 @@ class Ranker:
         inputs[..., :-1] = examples.features
         inputs -= np.append(means, np.float32(0))
         inputs /= np.append(deviations, np.float32(1))
-        hidden, linear, output = _layers(_descend(inputs, examples, seed), inputs.shape[-1])
+        hidden, linear, output = network.layers(_train(inputs, examples, seed), inputs.shape[-1])
 
         def unscaled(weights: Array) -> Array:
+            """For raw features, so that scoring need not standardise them."""
             slopes = weights[..., :-1] / deviations
             return np.append(slopes, (weights[..., -1] - slopes @ means)[..., None], axis=-1)
 
         return Ranker(examples.names, ranges, unscaled(hidden.T), output, unscaled(linear))
 
 
-def _descend(inputs: Array, examples: Examples, seed: int) -> Array:
-    """Adam, with the weights of its second half averaged."""
-    rng = np.random.default_rng(seed)
-    users, _, width = inputs.shape
-    weights = np.zeros((width + 1) * _HIDDEN_UNITS + width, np.float32)
-    hidden_weights, _, output_weights = _layers(weights, width)
-    hidden_weights[:] = rng.normal(0, 0.5 / width**0.5, hidden_weights.shape)
-    output_weights[:] = rng.normal(0, 0.1, _HIDDEN_UNITS)
-    decay = _WEIGHT_DECAY / _evidence(examples.labels).sum()
-    optimiser = Adam(weights, _LEARNING_RATE, beta2=_SECOND_MOMENT_DECAY)
-    average = np.zeros_like(weights)
-    steps = int(np.clip(_EPOCHS * users / _BATCH, *_STEPS))
-    order = np.concatenate([rng.permutation(users) for _ in range(steps * _BATCH // users + 1)])
-    for batch in order[: steps * _BATCH].reshape(steps, _BATCH):
-        gradient = _gradient(weights, inputs[batch], examples, batch)
-        optimiser.step(gradient + decay * weights)
-        if optimiser.steps > steps // 2:
-            average += weights / (steps // 2)
-    return average
+def loss_gradient(
+    weights: Array, inputs: Array, offsets: Array, own: Array, labels: Array
+) -> Array:
+    """Of the mean of two softmax losses: among all candidates, and among the user's new ones.
 
-
-def _gradient(weights: Array, inputs: Array, examples: Examples, batch: Array) -> Array:
-    """Of two softmax losses: among all candidates, and among those that are new to the user."""
-    inputs = inputs.reshape(-1, inputs.shape[-1])
-    hidden_weights, linear_weights, output_weights = _layers(weights, inputs.shape[1])
-    hidden = inputs @ hidden_weights
-    np.maximum(hidden, 0, out=hidden)
-    labels = examples.labels[batch]
-    new = ~examples.own[batch]
-    corrections = inputs @ linear_weights + hidden @ output_weights
-    scores = examples.offsets[batch] + corrections.reshape(labels.shape)
+    So one network serves lists with and without repeats.
+    """
+    flat_inputs = inputs.reshape(-1, inputs.shape[-1])
+    corrections, hidden = network.forward(weights, flat_inputs)
+    scores = offsets + corrections.reshape(labels.shape)
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    errors = _softmax_errors(odds, labels) + _softmax_errors(odds * new, labels * new)
-    errors = errors.ravel() / (2 * len(batch))
-    active = (hidden > 0) * errors[:, None]
-    of_hidden = inputs.T @ active * output_weights
-    return np.concatenate([of_hidden.ravel(), errors @ inputs, errors @ hidden])
+    errors = _softmax_errors(odds, labels) + _softmax_errors(odds * ~own, labels * ~own)
+    return network.backward(weights, flat_inputs, hidden, errors.ravel() / (2 * len(labels)))
+
+
+def _train(inputs: Array, examples: Examples, seed: int) -> Array:
+    def gradient(weights: Array, batch: Array) -> Array:
+        parts = (inputs, examples.offsets, examples.own, examples.labels)
+        return loss_gradient(weights, *(part[batch] for part in parts))
+
+    users, _, width = inputs.shape
+    steps = int(np.clip(_EPOCHS * users / network.USERS_PER_STEP, *_STEPS))
+    decay = _WEIGHT_DECAY / _evidence(examples.labels).sum()
+    return network.train(gradient, users, width, steps, decay, seed)
 
 
 def _softmax_errors(odds: Array, labels: Array) -> Array:
@@ -161,10 +143,3 @@ def _evidence(labels: Array) -> Array:
     """For each user, the square root of about how many labels they have."""
     best = labels.max(axis=1, keepdims=True).clip(1e-9)
     return np.sqrt(labels.sum(axis=1, keepdims=True) / best).clip(1)
-
-
-def _layers(weights: Array, inputs: int) -> tuple[Array, Array, Array]:
-    hidden, linear, output = np.split(
-        weights, [inputs * _HIDDEN_UNITS, inputs * (_HIDDEN_UNITS + 1)]
-    )
-    return hidden.reshape(inputs, _HIDDEN_UNITS), linear, output

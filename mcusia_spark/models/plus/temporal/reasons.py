@@ -51,9 +51,8 @@ def attribution(snapshot: Snapshot, user: History, own: Array, items: Array) -> 
     for back, source in enumerate(user.items[::-1][:_TRACED_EVENTS]):
         row = slice(transitions.indptr[source], transitions.indptr[source + 1])
         weight = _FADING**back * np.sqrt(user.relevance[-1 - back])
-        following[:, -1 - back] = (
-            weight * (items[:, None] == transitions.indices[row]) @ (transitions.data[row])
-        )
+        follows = items[:, None] == transitions.indices[row]
+        following[:, -1 - back] = weight * (follows @ transitions.data[row])
     by_event = _shares(taste) + _shares(following)
     by_item = np.zeros((len(items), len(own) + 1))
     order = np.argsort(own)

@@ -14,11 +14,15 @@ from mcusia_spark.models.plus.temporal.trends import Trends
 
 # Three readings of a history: how many of its last events count, and how fast they fade.
 _READINGS = {"last": (1, 1.0), "recent": (10, 0.7), "long": (40, 0.96)}
+# Added to an event's relevance in a reading, so that a low rating still counts a little.
+_LEAST_RELEVANCE = 0.1
 # Against recent interest, so that items which have none are still in order.
 _TIE_BREAK = 0.01
 # Content retrieval knows this many items for each term, and prefers popular ones a little.
 _ITEMS_A_TERM = 24
 _POPULARITY_POWER = 0.25
+# There, an item without events is taken to have this many.
+_UNSEEN_COUNT = 0.1
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Snapshot:
     def best_of_terms(self) -> Sparse:
         """Terms × the few items that stand for each: those that have much of it, and are lively."""
         by_term = self.terms.T.tocsr()
-        shares = self.trends.shares(2, np.inf) + np.float32(0.1 / (1 + self.trends.counts.sum()))
+        shares = self.trends.shares(2, np.inf) + _UNSEEN_COUNT / (1 + self.trends.counts.sum())
         by_term.data = by_term.data * shares[by_term.indices] ** _POPULARITY_POWER
         return keep_clear_top(by_term, _ITEMS_A_TERM)
 
@@ -115,7 +119,7 @@ class Profiles:
         for name, (count, fading) in _READINGS.items():
             counted = distances < count
             some = latest.keep(counted)
-            weights = fading ** distances[counted] * np.sqrt(some.relevance + 0.1)
+            weights = fading ** distances[counted] * np.sqrt(some.relevance + _LEAST_RELEVANCE)
             readings[name] = some.matrix(divide(weights, some.user_sums(weights)[some.owners]))
         return readings
 

@@ -24,6 +24,7 @@ from mcusia_spark.models.plus.temporal.trends import Trends
 _MOST_ITEMS = 32_768
 # An item of a single user says nothing of shared taste.
 _FEWEST_USERS = 2
+# One fewer than without times, since the SVD is fitted for every cut-off.
 _POWER_ITERATIONS = 3
 # The ridge is the squared singular value at this place.
 _RIDGE_AT = 15
@@ -31,6 +32,8 @@ _RIDGE_AT = 15
 _ACTIVITY_POWER = 0.35
 
 AUDIENCE_RANK = 48
+"""The leading directions of taste, in which audiences are described."""
+# Only this many of the most trending items have an audience.
 _AUDIENCE_ITEMS = 4_096
 # In horizons.
 _AUDIENCE_HALF_LIFE = 2

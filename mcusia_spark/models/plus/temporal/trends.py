@@ -13,7 +13,12 @@ from mcusia_spark.models.plus.temporal.history import History
 HALF_LIVES = (1 / 128, 1 / 32, 1 / 8, 1 / 2, 2, 8, 32, np.inf)
 """In horizons. News needs the shortest, and a shop the longest."""
 
-# What is summed for each item, and the half-life of each sum.
+OLDEST = 1e12
+"""In seconds. It stands for an unknown age where ages are subtracted."""
+
+# What is summed for each item, and the half-life of each sum. An adoption is a user's first event
+# with the item, and its experience is the log of their number of events so far. A repeat is any
+# later visit, and its interval the time since the one before.
 _SUMS = (
     *(("adoptions", half_life) for half_life in HALF_LIVES),
     ("repeats", 1 / 2),
@@ -30,6 +35,8 @@ _FORGOTTEN = 30
 _PRIOR_COUNT = 0.2
 # An item's averages start from this many average events.
 _PRIOR_EVENTS = 5
+# Added to an average before its logarithm is taken.
+_LEAST_AVERAGE = 0.01
 # Ages are told apart between these numbers of horizons.
 _AGES = (1 / 256, 4_096)
 
@@ -107,14 +114,17 @@ class Trends:
         repeats = self.sum("repeats")
         recent = self.sum("adoptions", 2)
         levels = self.levels
+        rises = levels[:-1] - levels[1:]
         return {
-            **{f"trend_{at}": level for at, level in enumerate(levels)},
-            **{f"trend_rise_{at}": rise for at, rise in enumerate(levels[:-1] - levels[1:])},
+            **{f"trend_{h:g}": level for h, level in zip(HALF_LIVES, levels, strict=True)},
+            **{f"trend_rise_{h:g}": rise for h, rise in zip(HALF_LIVES, rises, strict=False)},
             "item_age": self.log_age(np.abs(self.now - self.first_seen)),
-            "item_repeats": np.log(_average(repeats, self.counts) + 0.01),
+            "item_repeats": np.log(_average(repeats, self.counts) + _LEAST_AVERAGE),
             "item_recent_repeats": np.log1p(self.sum("repeats", 1 / 2)),
-            "item_relevance": np.log(_average(self.sum("relevance"), self.counts) + 0.01),
-            "item_recent_relevance": np.log(_average(self.sum("relevance", 2), recent) + 0.01),
+            "item_relevance": np.log(_average(self.sum("relevance"), self.counts) + _LEAST_AVERAGE),
+            "item_recent_relevance": np.log(
+                _average(self.sum("relevance", 2), recent) + _LEAST_AVERAGE
+            ),
             "item_experience": _average(self.sum("experience"), self.counts),
         }
 
