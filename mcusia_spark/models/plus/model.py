@@ -51,7 +51,7 @@ class McusiaPlus(Model):
     The second is a network with one hidden layer (ranker.py), which adds a correction to log s
     from the features of all views (features.py). It is trained with a softmax loss.
 
-    With usable times, lists come from the sources and the ranker of temporal/ instead.
+    With times that say something, lists come from the sources and the ranker of temporal/ instead.
 
     Predictions come from a separate model, which is fitted when they are first wanted:
 
