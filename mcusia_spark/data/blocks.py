@@ -16,8 +16,6 @@ from mcusia_spark.engine.partitioned import ShuffleKey
 from mcusia_spark.io import ids
 from mcusia_spark.linalg.sparse import Array, Sparse, entry_rows, move_columns
 
-__all__ = ["KEY", "Block", "Users", "block_count", "by_block", "by_key", "pack"]
-
 # Large enough to hide the cost of a Python call, and small enough for a task's memory.
 _ROWS_IN_A_BLOCK = 500_000
 # Smaller input is still split into a few blocks, so that a laptop's cores share it.

@@ -5,8 +5,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from mcusia_spark.data.blocks import Block, Users
+from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey
 from mcusia_spark.linalg.hashing import hash_to_unit
 

@@ -6,8 +6,9 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from mcusia_spark.data.blocks import Block, Users
+from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey
 from mcusia_spark.linalg.sparse import Array, Sparse, row_lengths, select_columns, stack
 

@@ -9,10 +9,10 @@ from typing import Self, TypeVar
 import numpy as np
 
 from mcusia_spark.config import Config
-from mcusia_spark.data.blocks import Users
 from mcusia_spark.data.catalogue import Catalogue
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.scale import Scale
+from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.kernels.attributes import attribute_weights, inverse_frequency
 from mcusia_spark.linalg.ranking import Eligible, Ranked

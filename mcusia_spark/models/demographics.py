@@ -8,11 +8,11 @@ import numpy as np
 
 from mcusia_spark.config import Config
 from mcusia_spark.config.models import GroupSettings
-from mcusia_spark.data.blocks import Users
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.profiles import Profiles
 from mcusia_spark.data.sampling import on_sample, sample_share
 from mcusia_spark.data.user_records import Records
+from mcusia_spark.data.users import Users
 from mcusia_spark.engine.progress import log
 from mcusia_spark.linalg.sparse import Array, divide, first_columns, with_values
 from mcusia_spark.models.smcug.group_popularity import group_favourites

@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from mcusia_spark.columns import USER
-from mcusia_spark.data.blocks import KEY, Users
 from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.data.users import KEY, Users
 from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey
 from mcusia_spark.engine.session import cores
 from mcusia_spark.linalg.batching import equal_runs

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mcusia_spark.data.blocks import Users
+from mcusia_spark.data.users import Users
 from mcusia_spark.io import ids
 from mcusia_spark.kernels.similarity import Others
 from mcusia_spark.linalg.batching import equal_runs

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from mcusia_spark import columns as c
 from mcusia_spark.config import Config, ListSettings
-from mcusia_spark.data.blocks import Users
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.loading import read_dataset
 from mcusia_spark.data.requests import ASKED, EXCLUDED, Rows, listed_items, with_requests
 from mcusia_spark.data.scale_detection import refuse_other_scale
+from mcusia_spark.data.users import Users
 from mcusia_spark.data.validation_report import ValidationReport
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.engine.session import together

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from mcusia_spark import columns as c
-from mcusia_spark.data.blocks import Users
+from mcusia_spark.data.users import Users
 from mcusia_spark.io import ids
 from mcusia_spark.linalg.ranking import EMPTY, Origin, Ranked
 from mcusia_spark.linalg.sparse import Array, entry_rows

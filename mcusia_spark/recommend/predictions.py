@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mcusia_spark.data.blocks import Users
+from mcusia_spark.data.users import Users
 from mcusia_spark.linalg.ranking import Origin
 from mcusia_spark.linalg.sparse import Array, row_means
 from mcusia_spark.models.base import Context, Scorer

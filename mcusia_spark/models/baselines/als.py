@@ -9,8 +9,9 @@ import pyarrow as pa
 from mcusia_spark.columns import ITEM, RATING, USER
 from mcusia_spark.config import Config
 from mcusia_spark.config.models import AlsSettings
-from mcusia_spark.data.blocks import Block, Users
+from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.linalg.ranking import Eligible, Ranked
 from mcusia_spark.linalg.sparse import Array, Sparse, entry_rows

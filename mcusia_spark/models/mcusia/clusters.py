@@ -9,9 +9,9 @@ import numpy as np
 
 from mcusia_spark.config import Config
 from mcusia_spark.config.models import ClusterSettings
-from mcusia_spark.data.blocks import Users
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.sampling import on_sample, sample_share
+from mcusia_spark.data.users import Users
 from mcusia_spark.kernels.clustering import fit_centres, nearest_centres
 from mcusia_spark.linalg.sparse import Array, Sparse
 from mcusia_spark.models.neighbour_partitions import NeighbourPartitions

@@ -8,8 +8,8 @@ import numpy as np
 
 from mcusia_spark.config import Config
 from mcusia_spark.config.models import PlusSettings
-from mcusia_spark.data.blocks import Users
 from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.linalg.ranking import EMPTY, Eligible, Ranked
 from mcusia_spark.linalg.sparse import Array, Sparse

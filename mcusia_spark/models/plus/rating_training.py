@@ -6,9 +6,9 @@ from functools import reduce
 
 import numpy as np
 
-from mcusia_spark.data.blocks import Users
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.sampling import on_sample, sample_share
+from mcusia_spark.data.users import Users
 from mcusia_spark.engine.progress import log
 from mcusia_spark.linalg.hashing import hash_to_unit
 from mcusia_spark.linalg.sparse import Array, Sparse, first_columns

@@ -7,9 +7,9 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from mcusia_spark.data.blocks import Users
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.sampling import on_sample, sample_share
+from mcusia_spark.data.users import Users
 from mcusia_spark.engine.session import cores
 from mcusia_spark.linalg.sparse import Array, Sparse, first_columns
 from mcusia_spark.models.plus.config import Hyperparameters

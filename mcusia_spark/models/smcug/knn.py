@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcusia_spark.config.models import KnnSettings
-from mcusia_spark.data.blocks import Users
+from mcusia_spark.data.users import Users
 from mcusia_spark.linalg.batching import equal_runs
 from mcusia_spark.linalg.ranking import Eligible, Ranked
 from mcusia_spark.linalg.sparse import (

@@ -13,8 +13,8 @@ import numpy as np
 from mcusia_spark import limits
 from mcusia_spark.config import Config
 from mcusia_spark.config.models import CbpccSettings
-from mcusia_spark.data.blocks import Users
 from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.errors import InputError
 from mcusia_spark.kernels.similarity import Others, cosine, euclidean_similarity, pearson
