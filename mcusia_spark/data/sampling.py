@@ -1,6 +1,7 @@
 """Run work that needs many users in one task on a seeded sample of them."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -30,6 +31,7 @@ def on_sample(
     jobs: int,
     work: Callable[[int, Users], T],
     cold: int = 0,
+    with_events: bool = False,
 ) -> list[T]:
     """Give each of several tasks the same seeded share of the users with ratings.
 
@@ -39,7 +41,7 @@ def on_sample(
     cold_share = cold / max(data.sizes.users - data.sizes.raters, 1)
 
     def sampled(block: Block) -> Iterable[tuple[ShuffleKey, Users]]:
-        users = block.users(item_ids)
+        users = (block if with_events else replace(block, events=None)).users(item_ids)
         shares = np.where(users.counts, share, cold_share)
         chosen = users.take(hash_to_unit(users.keys, seed) < shares)
         return (((job, block.number), chosen) for job in range(jobs))
@@ -49,3 +51,8 @@ def on_sample(
 
     # Job j goes to partition j, so the results arrive in order.
     return Partitioned.grouped([data.blocks.flat_map(sampled)], jobs, worked).collect()
+
+
+def subsample(sample: Users, share: float, seed: int) -> Users:
+    """What `on_sample` would have given for a smaller share."""
+    return sample.take(hash_to_unit(sample.keys, seed) < share)

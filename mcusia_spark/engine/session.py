@@ -34,6 +34,8 @@ _DEFAULTS = {
 _IN_ONE_PROCESS = {
     "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1)),
     "spark.sql.adaptive.enabled": "false",
+    # Nothing crosses a network, and compressing costs more than the disk does.
+    "spark.shuffle.compress": "false",
     "spark.ui.enabled": "false",
 }
 _CORES_BEHIND_CONNECT = 8

@@ -1,5 +1,6 @@
 """Files that name and type their own columns, such as Parquet, and the check that they agree."""
 
+import operator
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,6 +13,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from mcusia_spark.engine.failures import explained_failures, without_secrets
+from mcusia_spark.engine.session import together
 from mcusia_spark.io.formats.request import Request
 from mcusia_spark.io.listing import FILE_PATH, Files, escaped, name_of
 from mcusia_spark.io.opened import Opened, Survey, from_frame
@@ -20,6 +22,7 @@ Load = Callable[[list[str]], DataFrame]
 Spelling = Callable[[str], str]
 """Makes two names equal if Spark reads them as one column in this format."""
 _FILE = "_file"
+_WITH_STATISTICS = ("parquet", "orc")
 
 
 def open_columnar(format_name: str, request: Request) -> Opened:
@@ -53,9 +56,19 @@ def open_parts(
     opened = from_frame(format_name, frame.drop(_FILE))
 
     def survey(needed: list[int]) -> Survey:
-        return _survey(files, load, frame, [opened.names[at] for at in needed], spelling)
+        names = [opened.names[at] for at in needed]
+        quick = _survey_of_footers(files, frame, names) if format_name in _WITH_STATISTICS else None
+        return quick or _survey(files, load, frame, names, spelling)
 
     return replace(opened, survey=survey, folder_values=folder_values)
+
+
+def _survey_of_footers(files: Files, frame: DataFrame, needed: list[str]) -> Survey | None:
+    """None unless the files' own statistics show that each has bytes, and no null where needed."""
+    gaps = frame.where(reduce(operator.or_, (_named(name).isNull() for name in needed)))
+    with_bytes = files.reader().format("binaryFile").load(files.paths)
+    rows, complete, file_count = together(frame.count, gaps.isEmpty, with_bytes.count)
+    return Survey(rows) if complete and file_count == len(files.names) else None
 
 
 def _survey(

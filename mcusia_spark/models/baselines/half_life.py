@@ -40,7 +40,7 @@ def choose_half_life(data: Dataset, config: Config, lister: Lister, repeats: boo
         return horizon * (_CANDIDATES[gains.argmax()] if np.ptp(gains) else _UNTESTED)
 
     share = sample_share(data, _SAMPLE_EVENTS, _SAMPLE_USERS)
-    return on_sample(data, share, config.seed, 1, best)[0]
+    return on_sample(data, share, config.seed, 1, best, with_events=True)[0]
 
 
 def _gains(

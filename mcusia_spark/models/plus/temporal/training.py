@@ -1,17 +1,21 @@
 """Fit and refresh the time-aware lists on Spark.
 
 Trends, transitions and audiences are counted over all blocks. A sample trains the SVD and the
-ranker. A fit is two rounds of jobs, and the jobs of a round run side by side.
+ranker. A fit is three rounds of jobs, and the jobs of a round run side by side.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from mcusia_spark.config import ModelSettings
 from mcusia_spark.data.catalogue import Catalogue
 from mcusia_spark.data.dataset import Dataset
-from mcusia_spark.data.sampling import on_sample, sample_share
+from mcusia_spark.data.sampling import on_sample, sample_share, subsample
+from mcusia_spark.data.statistics import Sizes
 from mcusia_spark.data.timeline import Timeline
 from mcusia_spark.data.users import Users
 from mcusia_spark.engine.session import together
@@ -39,7 +43,7 @@ from mcusia_spark.models.plus.temporal.ranker import Ranker
 from mcusia_spark.models.plus.temporal.snapshot import Snapshot
 from mcusia_spark.models.plus.temporal.taste import Taste
 from mcusia_spark.models.plus.temporal.transitions import Pairing
-from mcusia_spark.models.plus.temporal.trends import Contributions, Trends
+from mcusia_spark.models.plus.temporal.trends import Contributions
 
 # Each sample goes to one task. The ranker's is smaller, as it is fitted once for each cut-off.
 _TASTE_SAMPLE_EVENTS = 3_000_000
@@ -70,27 +74,28 @@ def fit_temporal_lists(
     if wide:
         cutoffs = cutoffs[:FEWEST_CUTOFFS]
 
-    (*earlier, trends), (taste, clusters, noise), terms = together(
+    (*earlier, trends), terms = together(
         lambda: count_trends(data, [] if wide else cutoffs, timeline.now, horizon),
-        lambda: _study_sample(data, hyper),
         lambda: describe_items(data.catalogue, hyper),
     )
-    if noise:
-        return None
     trainer = Trainer(hyper, _pairing(data, hyper), terms)
 
-    def train(_: int, sample: Users) -> Ranker | None:
-        history = History.of(sample, hyper.scale).with_ties_shuffled()
+    def train(sample: Users) -> Ranker | None:
+        history = History.of(subsample(sample, share, hyper.seed), hyper.scale).with_ties_shuffled()
         as_of = earlier
         if wide:
             sampled = Contributions.of(history, horizon).count_as_of(cutoffs, timeline.now)
             as_of = [replace(part, sums=part.sums / share).rounded() for part in sampled[:-1]]
         return trainer.ranker(history, dict(zip(cutoffs, as_of, strict=True)))
 
-    (ranker,), snapshot = together(
-        lambda: on_sample(data, share, hyper.seed, 1, train),
-        lambda: _snapshot(data, hyper, trends, taste, terms),
+    (ranker, (taste, clusters, noise)), transitions = together(
+        lambda: _on_taste_sample(data, hyper, train, partial(_study, data.sizes, hyper)),
+        lambda: count_transitions(data, hyper.scale, _pairing(data, hyper), trends),
     )
+    if noise:
+        return None
+    audiences = count_audiences(data, hyper.scale, taste, trends)
+    snapshot = Snapshot(trends, taste, audiences, transitions, terms)
     return TemporalLists(snapshot, ranker, clusters, timeline.now)
 
 
@@ -113,11 +118,15 @@ def refreshed_lists(lists: TemporalLists, data: Dataset, hyper: Hyperparameters)
     if data.sizes.ratings + data.sizes.guest_events < _LEAST_OF_A_WHOLE_LOG * trends.counts.sum():
         return replace(lists, snapshot=replace(old, trends=trends), newest_event=newest)
 
-    def fit(_: int, sample: Users) -> Taste:
+    def fit(sample: Users) -> Taste:
         return Taste.fit(History.of(sample, hyper.scale).confidence, hyper)
 
-    (taste,) = on_sample(data, _share_with(data, _TASTE_SAMPLE_EVENTS), hyper.seed, 1, fit)
-    snapshot = _snapshot(data, hyper, trends, taste, old.terms)
+    (taste,), transitions = together(
+        lambda: _on_taste_sample(data, hyper, fit),
+        lambda: count_transitions(data, hyper.scale, _pairing(data, hyper), trends),
+    )
+    audiences = count_audiences(data, hyper.scale, taste, trends)
+    snapshot = Snapshot(trends, taste, audiences, transitions, old.terms)
     clusters = lists.clusters.rotated(old.factors(taste.items), taste.factors)
     clusters = replace(clusters, centres=unit_rows(clusters.centres))
     return TemporalLists(snapshot, lists.ranker, clusters, newest)
@@ -138,27 +147,24 @@ def _pairing(data: Dataset, hyper: Hyperparameters) -> Pairing:
     return Pairing.for_log(data.sizes.events, "neighbours" in hyper.views)
 
 
-def _study_sample(data: Dataset, hyper: Hyperparameters) -> tuple[Taste, UserClusters, bool]:
+def _on_taste_sample(
+    data: Dataset, hyper: Hyperparameters, *steps: Callable[[Users], Any]
+) -> list[Any]:
+    """Each step's result. The steps run side by side, and share one pass over the blocks."""
+
+    def work(job: int, sample: Users) -> Any:
+        return steps[job](sample)
+
+    share = _share_with(data, _TASTE_SAMPLE_EVENTS)
+    return on_sample(data, share, hyper.seed, len(steps), work, with_events=True)
+
+
+def _study(sizes: Sizes, hyper: Hyperparameters, sample: Users) -> tuple[Taste, UserClusters, bool]:
     """Taste, clusters, and whether the times are noise. Habits and guests always need times."""
-    sizes = data.sizes
+    history = History.of(sample, hyper.scale)
+    taste = Taste.fit(history.confidence, hyper)
+    known = select_columns(history.confidence, taste.items)
+    raters = np.arange(len(sample))
+    clusters = UserClusters.fit(known, raters, taste.weighted_factors, hyper.seed, False)
     may_be_noise = sizes.positive_events == sizes.ratings and not sizes.guest_events
-
-    def study(_: int, sample: Users) -> tuple[Taste, UserClusters, bool]:
-        history = History.of(sample, hyper.scale)
-        taste = Taste.fit(history.confidence, hyper)
-        known = select_columns(history.confidence, taste.items)
-        raters = np.arange(len(sample))
-        clusters = UserClusters.fit(known, raters, taste.weighted_factors, hyper.seed, False)
-        return taste, clusters, may_be_noise and times_are_noise(history, hyper.seed)
-
-    return on_sample(data, _share_with(data, _TASTE_SAMPLE_EVENTS), hyper.seed, 1, study)[0]
-
-
-def _snapshot(
-    data: Dataset, hyper: Hyperparameters, trends: Trends, taste: Taste, terms: Sparse
-) -> Snapshot:
-    transitions, audiences = together(
-        lambda: count_transitions(data, hyper.scale, _pairing(data, hyper), trends),
-        lambda: count_audiences(data, hyper.scale, taste, trends),
-    )
-    return Snapshot(trends, taste, audiences, transitions, terms)
+    return taste, clusters, may_be_noise and times_are_noise(history, hyper.seed)
