@@ -36,6 +36,7 @@ _COMPACT_YEARS = (1950, 2099)
 _COMPACT_SHARE = 0.9
 # From these sizes on, an epoch number is in milliseconds, microseconds and nanoseconds.
 _EPOCH_UNITS = [1e11, 1e14, 1e17]
+_UNITS_A_SECOND = np.array([1, 1e3, 1e6, 1e9])
 # A spreadsheet's numbers for 1970, and for about 1982 and 2064.
 _SPREADSHEET_EPOCH = 25_569
 _SPREADSHEET_DAYS = (30_000, 60_000)
@@ -102,7 +103,7 @@ def _seconds_from_numbers(numbers: Array, time_format: str) -> Array:
         days = np.where(np.isfinite(numbers), numbers - _SPREADSHEET_EPOCH, np.nan)
         return np.round(days * _SECONDS_A_DAY)
     thousands = np.searchsorted(_EPOCH_UNITS, np.abs(numbers), side="right")
-    seconds = np.where(np.isfinite(numbers), numbers / 1000.0**thousands, np.nan)
+    seconds = np.where(np.isfinite(numbers), numbers / _UNITS_A_SECOND[thousands], np.nan)
     if time_format in _COMPACT:
         dated = _has_digits(numbers, _COMPACT[time_format])
         seconds[dated] = _seconds(_compact_dates(numbers[dated], time_format))
