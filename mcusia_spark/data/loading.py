@@ -162,7 +162,7 @@ def _pieces(table: Table, name: str, schema: Schema) -> Partitioned[Piece]:
             if TITLE in rows.column_names:
                 yield from ((key, (_TITLES, part)) for key, part in title_counts(rows, blocks))
                 rows = rows.drop_columns(TITLE)
-            yield from _keyed(name, _with_hashed_baskets(rows), blocks)
+            yield from _keyed(name, _compact(rows), blocks)
         yield (0, 0), (name, total)
 
     blocks = schema.blocks
@@ -173,7 +173,12 @@ def _keyed(name: str, rows: pa.Table, blocks: int) -> Iterator[Piece]:
     return ((key, (name, part)) for key, part in by_block(rows, blocks, 0))
 
 
-def _with_hashed_baskets(rows: pa.Table) -> pa.Table:
+def _compact(rows: pa.Table) -> pa.Table:
+    """Fewer bytes to shuffle: integer ids in their narrowest type, and baskets as hashes."""
+    for at, column in enumerate(rows.schema):
+        if column.name in (USER, ITEM) and pa.types.is_integer(column.type):
+            narrow = ids.TYPES[ids.narrowest_type(rows[at])]
+            rows = rows.set_column(at, column.name, rows[at].cast(narrow))
     if BASKET not in rows.column_names:
         return rows
     keys = np.zeros(len(rows), np.uint64)
@@ -197,7 +202,9 @@ def _pack(
             row_counts[name] += piece
         else:
             parts[name].append(piece)
-    tables = {name: pa.concat_tables(some) for name, some in parts.items()}
+    tables = {
+        name: pa.concat_tables(some, promote_options="permissive") for name, some in parts.items()
+    }
     rows, people = tables.get(_RATINGS), tables.get(_USERS)
     if _SAVED_USERS in tables:
         people = _still_there(tables[_SAVED_USERS], rows)

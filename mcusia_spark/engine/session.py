@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
+from importlib.metadata import distributions
 from pathlib import Path
 from threading import Thread
 from typing import Any
@@ -40,7 +41,7 @@ _IN_ONE_PROCESS = {
 }
 _CORES_BEHIND_CONNECT = 8
 _BLOCKS_IN_A_TASK = 8
-_EVERYTHING = "mcusia_spark.publishing.run"
+EVERYTHING = "mcusia_spark.publishing.run"
 
 
 def submitted() -> bool:
@@ -59,11 +60,13 @@ def start_session(master: str | None = None) -> SparkSession:
     master = stated("spark.master") or master or "local[*]"
     local = bool(re.fullmatch(r"local(\[.*\])?", master))
     settings = _DEFAULTS | (_IN_ONE_PROCESS if local else {})
+    if local and _workers_find_the_package():
+        settings["spark.python.daemon.module"] = "mcusia_spark.engine.daemon"
     if not submitted():
         settings |= _launching(master, local)
     builder = SparkSession.builder.config(map={k: v for k, v in settings.items() if not stated(k)})
     # NumPy, SciPy and pandas load while the JVM starts, and again in a worker while it plans.
-    imports = Thread(target=import_module, args=[_EVERYTHING])
+    imports = Thread(target=import_module, args=[EVERYTHING])
     imports.start()
     try:
         spark = builder.getOrCreate()
@@ -104,12 +107,19 @@ def together(*jobs: Callable[[], Any]) -> list[Any]:
         return [future.result() for future in [threads.submit(job) for job in jobs]]
 
 
+def _workers_find_the_package() -> bool:
+    """Whether they run this Python, in which it is installed, and not only shipped with the job."""
+    python = shutil.which(os.environ.get("PYSPARK_PYTHON", sys.executable))
+    same_python = bool(python) and Path(str(python)).parent == Path(sys.executable).parent
+    return same_python and any(distributions(name="mcusia-spark"))
+
+
 def _start_a_worker(spark: SparkSession) -> None:
     # Whatever fails here fails again, and is explained, in the first real job.
     with suppress(Exception):
         from mcusia_spark.engine.partitioned import Partitioned
 
-        modules = Partitioned.of(spark, [_EVERYTHING], 1)
+        modules = Partitioned.of(spark, [EVERYTHING], 1)
         modules.map(lambda name: bool(import_module(name))).collect()
 
 

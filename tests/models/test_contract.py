@@ -13,15 +13,35 @@ from mcusia_spark.data import blocks
 from tests.helpers import as_pandas, lists_of, ratings
 
 COLD_USER, COLD_ITEM, STRANGER = 120, 999, 5000
+WITH_SEASONS = "mcusia-plus with seasons"
 CORE = ("mcusia-plus", "mcusia", "smcug", "als")
 
 
 @pytest.fixture(
     scope="module",
-    params=[pytest.param(name, marks=[pytest.mark.core] * (name in CORE)) for name in MODEL_NAMES],
+    params=[
+        pytest.param(name, marks=[pytest.mark.core] * (name in CORE))
+        for name in (*MODEL_NAMES, WITH_SEASONS)
+    ],
 )
-def config(request):
-    return {"model": {"name": request.param, "clusters": 3, "groups": 6, "iterations": 3}}
+def case(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def config(case):
+    return {"model": {"name": case.split()[0], "clusters": 3, "groups": 6, "iterations": 3}}
+
+
+@pytest.fixture(scope="module")
+def demo(demo, case):
+    """The demo's own times are random, so the default model passes over them."""
+    if case != WITH_SEASONS:
+        return demo
+    season = demo.ratings.item_id % 12 * 30 * 86_400
+    return demo._replace(
+        ratings=demo.ratings.assign(timestamp=1.7e9 + season + demo.ratings.timestamp % 5e6)
+    )
 
 
 @pytest.fixture(scope="module")

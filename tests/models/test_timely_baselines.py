@@ -75,3 +75,17 @@ def test_dead_items_fade_from_similar_items(spark):
         for some in (log, log.drop(columns="timestamp"))
     ]
     assert [row.similar_item_id for row in nearest] == ["alive", "dead"]
+
+
+def test_a_cold_user_gets_what_is_rising_in_their_group(spark):
+    rows = []
+    for user in range(120):
+        group = "ab"[user % 2]
+        rows.append((user, f"classic of {group}", user * DAY / 12))
+        if user % 3 == 0:
+            rows.append((user, f"hit of {group}", 60 * DAY + user * 3_600))
+    log = pd.DataFrame(rows, columns=COLUMNS.split(","))
+    users = pd.DataFrame({"user_id": range(122), "region": ["north", "south"] * 61})
+    for some, kind in ((log, "hit"), (log.drop(columns="timestamp"), "classic")):
+        found = lists_of(fit(some, users=users).recommend(1, for_users=[120, 121]))
+        assert found == {120: [f"{kind} of a"], 121: [f"{kind} of b"]}

@@ -39,9 +39,11 @@ def open_parts(
     if len(files.names) == 1 and not files.folder_values:
         return from_frame(format_name, load(files.paths))
     try:
-        frame = _analysed(load(files.paths).withColumn(_FILE, F.col(FILE_PATH)))
+        plain = _analysed(load(files.paths))
+        frame = plain.withColumn(_FILE, F.col(FILE_PATH))
     except (PySparkException, Py4JError):
         frame = _with_common_types(files, load)
+        plain = frame.drop(_FILE)
 
     in_files = {name.casefold(): name for name in frame.columns}
     folder_values = {}
@@ -53,19 +55,23 @@ def open_parts(
         else:
             frame = frame.withColumn(key, column)
             folder_values[key] = values
-    opened = from_frame(format_name, frame.drop(_FILE))
+    # Once a plan names a row's file, Spark computes all its metadata, even if it is dropped.
+    opened = from_frame(format_name, frame.drop(_FILE) if files.folder_values else plain)
 
     def survey(needed: list[int]) -> Survey:
         names = [opened.names[at] for at in needed]
-        quick = _survey_of_footers(files, frame, names) if format_name in _WITH_STATISTICS else None
+        quick = (
+            _survey_of_footers(files, opened, needed) if format_name in _WITH_STATISTICS else None
+        )
         return quick or _survey(files, load, frame, names, spelling)
 
     return replace(opened, survey=survey, folder_values=folder_values)
 
 
-def _survey_of_footers(files: Files, frame: DataFrame, needed: list[str]) -> Survey | None:
+def _survey_of_footers(files: Files, opened: Opened, needed: list[int]) -> Survey | None:
     """None unless the files' own statistics show that each has bytes, and no null where needed."""
-    gaps = frame.where(reduce(operator.or_, (_named(name).isNull() for name in needed)))
+    frame = opened.frame
+    gaps = frame.where(reduce(operator.or_, (opened.cell(at).isNull() for at in needed)))
     with_bytes = files.reader().format("binaryFile").load(files.paths)
     rows, complete, file_count = together(frame.count, gaps.isEmpty, with_bytes.count)
     return Survey(rows) if complete and file_count == len(files.names) else None
