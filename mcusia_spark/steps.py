@@ -141,7 +141,7 @@ def top_n(
         allowed = np.ones(everyone.ratings.shape[1], bool)
         for users in map(everyone.take, row_chunks(len(everyone), length)):
             ranked = scorer.rank(users, Eligible(allowed, users.ratings), length)
-            yield Lists(scorer.context, scorer, users, ranked).table(False).select(schema.names)
+            yield Lists(scorer.context, scorer, users, ranked).table(None).select(schema.names)
 
     rows = text_rows(weights, c.USER, c.ATTRIBUTE, numbers=(c.WEIGHT,)).map(indexed)
     users = with_weights(given.data.users(), rows, len(names))

@@ -13,7 +13,6 @@ from mcusia_spark.io.sources import Source
 from mcusia_spark.publishing.inputs import Inputs, Sources
 from mcusia_spark.publishing.item_lists import ItemLists
 from mcusia_spark.publishing.run import Job, run
-from mcusia_spark.publishing.similar_items import for_item_lists
 from mcusia_spark.publishing.store import Store
 from mcusia_spark.recommend.filters import Filters
 from mcusia_spark.recommend.fitted import Fitted
@@ -63,8 +62,8 @@ class BaseRecommender:
     def _read(
         self, sources: Sources, config: Config, of_users: bool = True
     ) -> tuple[Fitted, Inputs]:
-        fitted = self._fitted if of_users else for_item_lists(self._fitted)
-        inputs = Inputs.read(fitted.training.blocks.spark, sources, config, fitted, of_users)
+        spark = self._fitted.training.blocks.spark
+        inputs = Inputs.read(spark, sources, config, self._fitted, of_users)
         if sources.ratings is not None:
             self._held.append(inputs.data)
         assert inputs.model
@@ -86,9 +85,7 @@ class BaseRecommender:
                 raise InputError(f"publish cannot change {section}: give it to fit or load")
         spark = self._fitted.training.blocks.spark
         store = Store.at(output, spark)
-        of_users = item_lists is None or item_lists.of_users
-        fitted = self._fitted if of_users else for_item_lists(self._fitted)
-        job = Job(sources, settings, store, run_id, force, fitted, lists, item_lists)
+        job = Job(sources, settings, store, run_id, force, self._fitted, lists, item_lists)
         return run(spark, job).as_json()
 
     def _with_top_n(self, top_n: int | None) -> Config:

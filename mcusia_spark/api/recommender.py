@@ -76,7 +76,8 @@ class Recommender(ItemListMethods, VectorMethods):
         schema = fitted.schemas(inputs.data, filters.for_users).lists(
             settings.reasons, filters.rules
         )
-        return lists.map(lambda some: some.table(settings.reasons)).to_frame(schema)
+        titled = fitted.context.catalogue if settings.reasons else None
+        return lists.map(lambda some: some.table(titled)).to_frame(schema)
 
     def predict(self, pairs: Source, **fresh: Unpack[Fresh]) -> DataFrame:
         """`user_id, item_id, prediction, source`: a row for each distinct pair."""
@@ -140,7 +141,7 @@ class Recommender(ItemListMethods, VectorMethods):
 
     def attribute_weights(self) -> DataFrame:
         """`user_id, attribute, weight`: the TF-IDF weights of Eq. 9."""
-        context = self._fitted.context
+        context = self._fitted.context.without_titles
         data = self._fitted.training
         tables = data.users().map(lambda users: weight_table(context, users))
         return tables.to_frame(self._fitted.schemas(data, None).attribute_weights())

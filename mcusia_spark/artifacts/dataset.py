@@ -163,18 +163,18 @@ def dataset_from(
 
 def write_blocks(data: Dataset, folder: Location, attributes: Sequence[str]) -> dict[str, int]:
     """Write the users with only these attributes. Returns each file's name and size in bytes."""
-    item_ids = data.catalogue.ids
+    index = data.catalogue.index
     columns = [USER, KEY, *(ATTRIBUTE_MARK + name for name in attributes)]
 
     def tables_of(block: Block) -> Tables:
-        users = block.users(item_ids)
+        users = block.users(index)
         table, ratings = users.table.select(columns), users.ratings
         for name, values in ((_ITEMS, ratings.indices), (_RATINGS, ratings.data)):
             table = table.append_column(name, pa.ListArray.from_arrays(ratings.indptr, values))
         tables = {_users_file(block.number): table}
         parts = [
             events.table.append_column(_OWNER, pa.array(events.owners + np.int32(first_row)))
-            for events, first_row in ((users.events, 0), (block.guest_events(item_ids), len(users)))
+            for events, first_row in ((users.events, 0), (block.guest_events(index), len(users)))
             if events is not None
         ]
         if parts:

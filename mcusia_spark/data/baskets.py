@@ -1,13 +1,13 @@
 """Events as baskets: those that the log names, or else each user's sessions."""
 
 import numpy as np
-import pyarrow as pa
 
 from mcusia_spark.columns import BASKET, TIME
 from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.events import Events
 from mcusia_spark.data.merging import Pairs
+from mcusia_spark.io.ids import Index
 from mcusia_spark.linalg.sparse import Array, Sparse, cells_of, from_cells, stack
 
 
@@ -19,14 +19,14 @@ def has_sessions(data: Dataset) -> bool:
     return TIME in data.schema.details and data.timeline is not None
 
 
-def baskets_of(block: Block, item_ids: pa.Array, session_gap: float | None) -> Sparse:
+def baskets_of(block: Block, index: Index, session_gap: float | None) -> Sparse:
     """Baskets × items, with a 1 for each item of a basket. What was returned is in none.
 
     With a `session_gap`, a basket is a user's events with no longer pause between them. Guests
     cannot be told apart, and so have no sessions.
     """
-    width = len(item_ids)
-    events = block.users(item_ids).events
+    width = len(index)
+    events = block.users(index).events
     assert events is not None
     kept = events.weights > 0
     if (events.weights < 0).any():
@@ -34,7 +34,7 @@ def baskets_of(block: Block, item_ids: pa.Array, session_gap: float | None) -> S
     if session_gap is not None:
         return _sessions(events.keep(kept & np.isfinite(events.times)), session_gap, width)
     parts = [_named(events.keep(kept), width)]
-    if (guests := block.guest_events(item_ids)) is not None:
+    if (guests := block.guest_events(index)) is not None:
         parts.append(_named(guests.keep(guests.weights > 0), width))
     return stack(parts)
 

@@ -1,6 +1,6 @@
 """Users packed into sparse blocks, once, for every later pass to reuse."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from mcusia_spark.data.items import least_by_owner
 from mcusia_spark.data.merging import merge, unmerge
 from mcusia_spark.data.schema import Schema
 from mcusia_spark.data.users import KEY, Users
-from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey
+from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey, rebatched
 from mcusia_spark.io import ids
 from mcusia_spark.linalg.sparse import Array, Sparse, entry_rows, move_columns
 
@@ -21,6 +21,7 @@ _ROWS_IN_A_BLOCK = 500_000
 # Smaller input is still split into a few blocks, so that a laptop's cores share it.
 _ROWS_WORTH_A_BLOCK = 30_000
 _BLOCKS_FOR_A_LAPTOP = 4
+_ROWS_IN_A_PIECE = 8_192
 _NO_IDS = pa.array([], pa.string())
 
 
@@ -39,17 +40,17 @@ class Block:
     guests: Events | None = None
     """Its share of the events without a user, as if they were one user's."""
 
-    def users(self, catalogue_ids: pa.Array) -> Users:
+    def users(self, index: ids.Index) -> Users:
         """Interactions with items outside the catalogue are left out."""
-        places = ids.positions(self.item_ids, catalogue_ids)
-        ratings = move_columns(self.ratings, places, len(catalogue_ids))
+        places = index.positions(self.item_ids)
+        ratings = move_columns(self.ratings, places, len(index))
         events = None if self.events is None else self.events.move_items(places)
         return Users(self.table, ratings, events)
 
-    def guest_events(self, catalogue_ids: pa.Array) -> Events | None:
+    def guest_events(self, index: ids.Index) -> Events | None:
         if self.guests is None:
             return None
-        return self.guests.move_items(ids.positions(self.item_ids, catalogue_ids))
+        return self.guests.move_items(index.positions(self.item_ids))
 
     def all_events(self, implicit: bool) -> Events:
         """The users' events, also where the block keeps only what they merge into."""
@@ -102,6 +103,12 @@ def block_count(rows: int) -> int:
     for_cores = min(rows / _ROWS_WORTH_A_BLOCK, _BLOCKS_FOR_A_LAPTOP)
     wanted = max(rows / _ROWS_IN_A_BLOCK, for_cores, 1)
     return 1 << int(np.ceil(np.log2(wanted)))
+
+
+def in_pieces(tables: Iterable[pa.Table], blocks: int) -> Iterator[tuple[ShuffleKey, pa.Table]]:
+    """Like `by_block`. Rows wait for more, or the pieces would grow as tables × blocks."""
+    for rows in rebatched(tables, blocks * _ROWS_IN_A_PIECE):
+        yield from by_block(rows.combine_chunks(), blocks, 0)
 
 
 def by_block(rows: pa.Table, blocks: int, position: int) -> Iterator[tuple[ShuffleKey, pa.Table]]:

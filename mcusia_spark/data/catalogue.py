@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from mcusia_spark.columns import ITEM, TITLE
 from mcusia_spark.data.items import Items
 from mcusia_spark.io import ids
+from mcusia_spark.io.ids import Index
 from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,
@@ -56,11 +57,24 @@ class Catalogue:
             self.sums + prior * overall, (self.counts + prior) * (self.counts > 0), np.nan
         )
 
+    @property
+    def index(self) -> Index:
+        return Index(self.ids)
+
     def find(self, item_ids: pa.Array) -> Array:
         return ids.positions(item_ids, self.ids)
 
     def label(self, item: int) -> str:
-        return str(self.titles[item].as_py() or self.ids[item].as_py())
+        return self.labels(np.array([item]))[0].as_py()
+
+    def labels(self, items: Array) -> pa.Array:
+        """Each one's title, or else its id; null for -1."""
+        places = pa.array(items, mask=items < 0)
+        titles = self.titles.take(places)
+        return pc.coalesce(pc.if_else(pc.equal(titles, ""), None, titles), self.ids.take(places))
+
+    def without_titles(self) -> "Catalogue":
+        return replace(self, titles=pa.array([], pa.string()))
 
     def in_type(self, type_name: str) -> "Catalogue":
         return replace(self, ids=ids.in_type(self.ids, type_name))

@@ -77,8 +77,8 @@ class Dataset:
         return replace(self, items=items)
 
     def users(self, catalogue: Catalogue | None = None) -> Partitioned[Users]:
-        item_ids = (self.catalogue if catalogue is None else catalogue).ids
-        return self.blocks.map(lambda block: block.users(item_ids))
+        index = (self.catalogue if catalogue is None else catalogue).index
+        return self.blocks.map(lambda block: block.users(index))
 
     def describe(self) -> dict[str, Any]:
         sizes, catalogue, scale, timeline = self.sizes, self.catalogue, self.scale, self.timeline

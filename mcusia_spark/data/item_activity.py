@@ -59,15 +59,16 @@ def _over_all_events(
     merge: Callable[[Array, Array], Array],
 ) -> Array:
     implicit = data.schema.implicit
+    index = ids.Index(item_ids)
 
     def of_block(block: Block) -> Array:
-        return reduce(merge, map(statistic, _events_of(block, item_ids, implicit)))
+        return reduce(merge, map(statistic, _events_of(block, index, implicit)))
 
     return data.blocks.map(of_block).reduce(merge)
 
 
-def _events_of(block: Block, item_ids: pa.Array, implicit: bool) -> Iterator[Events]:
-    places = ids.positions(block.item_ids, item_ids)
+def _events_of(block: Block, index: ids.Index, implicit: bool) -> Iterator[Events]:
+    places = index.positions(block.item_ids)
     yield block.all_events(implicit).move_items(places)
     if block.guests is not None:
         yield block.guests.move_items(places)

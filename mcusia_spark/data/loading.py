@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,14 @@ from pyspark.sql import SparkSession
 from mcusia_spark import limits
 from mcusia_spark.columns import BASKET, EVENT, ITEM, RATING, TITLE, USER, WEIGHT
 from mcusia_spark.config import InputSettings
-from mcusia_spark.data.blocks import Block, block_count, by_block, pack
+from mcusia_spark.data.blocks import Block, block_count, in_pieces, pack
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.events import DETAILS
 from mcusia_spark.data.items import Items
 from mcusia_spark.data.scale_detection import refuse_strays
 from mcusia_spark.data.schema import Schema
 from mcusia_spark.data.statistics import InputStatistics
-from mcusia_spark.data.titles import NO_TITLES, most_frequent_titles, title_counts
+from mcusia_spark.data.titles import NO_TITLES, by_item, most_frequent_titles, title_counts
 from mcusia_spark.data.users import KEY
 from mcusia_spark.data.validation_report import (
     ValidationReport,
@@ -110,8 +111,8 @@ def regrouped(blocks: Partitioned[Block], schema: Schema) -> Partitioned[Block]:
     """The same users and events, packed anew into `schema.blocks` blocks."""
 
     def pieces(block: Block) -> Iterator[Piece]:
-        yield from _keyed(_RATINGS, block.event_rows(schema.implicit), schema.blocks)
-        yield from _keyed(_USERS, block.table.drop_columns(KEY), schema.blocks)
+        yield from _keyed(_RATINGS, [block.event_rows(schema.implicit)], schema.blocks)
+        yield from _keyed(_USERS, [block.table.drop_columns(KEY)], schema.blocks)
 
     return _grouped([blocks.flat_map(pieces)], schema).map(operator.itemgetter(0))
 
@@ -146,7 +147,11 @@ def _packed(
     if people:
         sources.append(_pieces(people, _USERS, schema))
     if remembered:
-        sources.append(remembered.blocks.flat_map(partial(_saved_users, schema.blocks)))
+        sources.append(
+            remembered.blocks.map(_saved_users).pipe(
+                partial(_keyed, _SAVED_USERS, blocks=schema.blocks)
+            )
+        )
     return _grouped(sources, schema)
 
 
@@ -158,22 +163,28 @@ def _grouped(
 
 
 def _pieces(table: Table, name: str, schema: Schema) -> Partitioned[Piece]:
-    def pieces(validated: Iterable[tuple[pa.Table, RowCounts]]) -> Iterator[Piece]:
-        total = RowCounts()
-        for rows, counts in validated:
-            total += counts
-            if TITLE in rows.column_names:
-                yield from ((key, (_TITLES, part)) for key, part in title_counts(rows, blocks))
-                rows = rows.drop_columns(TITLE)
-            yield from _keyed(name, _compact(rows), blocks)
-        yield (0, 0), (name, total)
-
     blocks = schema.blocks
+
+    def pieces(validated: Iterable[tuple[pa.Table, RowCounts]]) -> Iterator[Piece]:
+        counts, titles = [], []
+
+        def compacted(rows: pa.Table, of_rows: RowCounts) -> pa.Table:
+            counts.append(of_rows)
+            if TITLE in rows.column_names:
+                titles.append(title_counts(rows))
+                rows = rows.drop_columns(TITLE)
+            return _compact(rows)
+
+        yield from _keyed(name, starmap(compacted, validated), blocks)
+        if titles:
+            yield from ((key, (_TITLES, part)) for key, part in by_item(titles, blocks))
+        yield (0, 0), (name, sum(counts, RowCounts()))
+
     return table.rows().pipe(pieces)
 
 
-def _keyed(name: str, rows: pa.Table, blocks: int) -> Iterator[Piece]:
-    return ((key, (name, part)) for key, part in by_block(rows, blocks, 0))
+def _keyed(name: str, tables: Iterable[pa.Table], blocks: int) -> Iterator[Piece]:
+    return ((key, (name, part)) for key, part in in_pieces(tables, blocks))
 
 
 def _compact(rows: pa.Table) -> pa.Table:
@@ -189,10 +200,9 @@ def _compact(rows: pa.Table) -> pa.Table:
     return rows.drop_columns(BASKET).append_column(BASKET, pa.array(keys))
 
 
-def _saved_users(blocks: int, block: Block) -> Iterator[Piece]:
+def _saved_users(block: Block) -> pa.Table:
     had_ratings = pa.array(row_lengths(block.ratings) > 0)
-    people = block.table.drop_columns(KEY).append_column(_HAD_RATINGS, had_ratings)
-    return _keyed(_SAVED_USERS, people, blocks)
+    return block.table.drop_columns(KEY).append_column(_HAD_RATINGS, had_ratings)
 
 
 def _pack(

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from mcusia_spark.columns import ITEM, USER
 from mcusia_spark.config import InputSettings
-from mcusia_spark.data.blocks import Block, blocks_numbered, by_block, pack
+from mcusia_spark.data.blocks import Block, blocks_numbered, by_block, in_pieces, pack
 from mcusia_spark.data.catalogue import Catalogue
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.users import Users
@@ -55,8 +55,10 @@ def join_by_user(
     """Combine each block with its users' rows of each table that has any for it."""
     schema = data.schema
 
-    def keyed(name: str, rows: pa.Table) -> Iterator[tuple[ShuffleKey, tuple[str, pa.Table]]]:
-        return ((key, (name, part)) for key, part in by_block(rows, schema.blocks, 0))
+    def keyed(
+        name: str, rows: Iterable[pa.Table]
+    ) -> Iterator[tuple[ShuffleKey, tuple[str, pa.Table]]]:
+        return ((key, (name, part)) for key, part in in_pieces(rows, schema.blocks))
 
     def joined(number: int, pieces: Iterable[Any]) -> Iterator[T]:
         block, parts = None, defaultdict(list)
@@ -65,11 +67,14 @@ def join_by_user(
                 block = piece
             else:
                 parts[piece[0]].append(piece[1])
-        rows = {name: pa.concat_tables(some) for name, some in parts.items()}
+        rows = {
+            name: pa.concat_tables(some, promote_options="permissive")
+            for name, some in parts.items()
+        }
         yield combine(block or pack(number, None, None, schema), rows)
 
     blocks = data.blocks.map(lambda block: ((block.number, 0), block))
-    sources = [rows.flat_map(partial(keyed, name)) for name, rows in tables.items()]
+    sources = [rows.pipe(partial(keyed, name)) for name, rows in tables.items()]
     return Partitioned.grouped([blocks, *sources], data.blocks.partitions, joined)
 
 
@@ -87,10 +92,10 @@ def with_requests(
     if whom is not None:
         chooser = ASKED if whom is pairs.get(ASKED) else USER
         tables[chooser] = whom
-    item_ids, columns, user_type = catalogue.ids, list(pairs), data.schema.user_type
+    index, columns, user_type = catalogue.index, list(pairs), data.schema.user_type
 
     def attach(block: Block, rows: dict[str, pa.Table]) -> Users:
-        users = block.users(item_ids)
+        users = block.users(index)
         if chooser:
             named = rows[chooser][USER].unique() if chooser in rows else pa.array([])
             users = users.named(ids.in_type(ids.sorted_distinct(named), user_type))
@@ -100,7 +105,7 @@ def with_requests(
             found = (
                 distinct_pairs(users.ids, own)
                 if name == ASKED
-                else _known_pairs(users.ids, item_ids, own)
+                else _known_pairs(users.ids, index, own)
             )
             table = table.append_column(name, _item_lists(len(users), *found))
         return replace(users, table=table)
@@ -132,14 +137,14 @@ def distinct_pairs(user_ids: pa.Array, pairs: pa.Table) -> tuple[Array, pa.Array
     return cells >> 32, item_ids.take(cells & 0xFFFFFFFF)
 
 
-def _known_pairs(user_ids: pa.Array, item_ids: pa.Array, pairs: pa.Table) -> tuple[Array, Array]:
-    """Like `distinct_pairs`, with each item's place among `item_ids`, and without the others."""
-
-    def places(column: pa.ChunkedArray, among: pa.Array) -> Array:
-        distinct, of_row = ids.indexed(column)
-        return ids.positions(distinct, among)[of_row]
-
-    rows, items = places(pairs[USER], user_ids), places(pairs[ITEM], item_ids)
+def _known_pairs(user_ids: pa.Array, index: ids.Index, pairs: pa.Table) -> tuple[Array, Array]:
+    """Like `distinct_pairs`, with each item's place in the index, and without the others."""
+    distinct_users, owners = ids.indexed(pairs[USER])
+    item_ids, of_pair = ids.indexed(pairs[ITEM])
+    rows, items = (
+        ids.positions(distinct_users, user_ids)[owners],
+        index.positions(item_ids)[of_pair],
+    )
     known = (rows >= 0) & (items >= 0)
     rows, items = rows_and_columns(np.unique(cells_of(rows[known], items[known])))
     return rows, items.astype(np.int32)

@@ -37,11 +37,11 @@ def on_sample(
 
     About `cold` of the users without any join them. `work` gets its job's number and the sample.
     """
-    item_ids = data.catalogue.ids
+    index = data.catalogue.index
     cold_share = cold / max(data.sizes.users - data.sizes.raters, 1)
 
     def sampled(block: Block) -> Iterable[tuple[ShuffleKey, Users]]:
-        users = (block if with_events else replace(block, events=None)).users(item_ids)
+        users = (block if with_events else replace(block, events=None)).users(index)
         shares = np.where(users.counts, share, cold_share)
         chosen = users.take(hash_to_unit(users.keys, seed) < shares)
         return (((job, block.number), chosen) for job in range(jobs))

@@ -15,14 +15,19 @@ NO_TITLES = pa.schema({ITEM: pa.string(), TITLE: pa.string()}).empty_table()
 _COUNT = "count_all"
 
 
-def title_counts(rows: pa.Table, blocks: int) -> Iterator[tuple[ShuffleKey, pa.Table]]:
-    """How often each item has each title, keyed so that all counts of one item meet."""
+def title_counts(rows: pa.Table) -> pa.Table:
+    """How often each item has each title."""
     titles = pc.utf8_trim_whitespace(rows[TITLE])
     titled = pa.table({ITEM: rows[ITEM], TITLE: titles}).filter(pc.not_equal(titles, ""))
     counts = titled.group_by([ITEM, TITLE], use_threads=False).aggregate([([], _COUNT)])
-    counts = pa.table(
+    return pa.table(
         {ITEM: ids.canonical(counts[ITEM]), TITLE: counts[TITLE], _COUNT: counts[_COUNT]}
     )
+
+
+def by_item(parts: list[pa.Table], blocks: int) -> Iterator[tuple[ShuffleKey, pa.Table]]:
+    """`title_counts`, keyed so that all those of one item meet."""
+    counts = pa.concat_tables(parts)
     return by_key(counts, ids.keys(counts[ITEM]), blocks, 0)
 
 

@@ -34,7 +34,7 @@ _SERIALISED = pa.schema(
     [("route", pa.int32()), ("key", pa.int64()), ("position", pa.int64()), ("value", pa.binary())]
 )
 _PAIRS = pa.schema([("key", pa.int64()), ("value", pa.binary()), ("second", pa.binary())])
-_ROWS_AT_ONCE = 500_000
+ROWS_AT_ONCE = 500_000
 _PARTIALS_ON_DRIVER = 8
 # So many hashed integers for each partition leave one unreached with a chance of about e^-40.
 _ROUTES_TRIED = 40
@@ -63,7 +63,10 @@ class Partitioned(Generic[T]):
 
     @staticmethod
     def of_rows(frame: DataFrame) -> "Partitioned[pa.Table]":
-        return Partitioned(frame, _tables)
+        def tables(batches: Batches) -> Iterator[pa.Table]:
+            return rebatched((pa.Table.from_batches([batch]) for batch in batches), ROWS_AT_ONCE)
+
+        return Partitioned(frame, tables)
 
     @staticmethod
     def grouped(
@@ -148,7 +151,7 @@ class Partitioned(Generic[T]):
 
         def batches(incoming: Batches) -> Batches:
             for table in source(incoming):
-                yield from table.cast(schema).to_batches(max_chunksize=_ROWS_AT_ONCE)
+                yield from table.cast(schema).to_batches(max_chunksize=ROWS_AT_ONCE)
             _drain(incoming)
 
         return self.frame.mapInArrow(batches, from_arrow_schema(schema))
@@ -171,6 +174,19 @@ def task_number() -> int:
     return context.partitionId() if context else 0
 
 
+def rebatched(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
+    """The same rows in tables of at least so many, but for the last."""
+    held, count = [], 0
+    for table in tables:
+        held.append(table)
+        count += len(table)
+        if count >= rows:
+            yield pa.concat_tables(held, promote_options="permissive")
+            held, count = [], 0
+    if count:
+        yield pa.concat_tables(held, promote_options="permissive")
+
+
 def _unique_key() -> int:
     """It keeps Spark from answering out of an equal plan's cache, which may be stale."""
     return uuid.uuid4().int >> 65
@@ -180,18 +196,6 @@ def _cell(value: Any) -> pa.Array:
     content = pa.py_buffer(serialised(value))
     ends = pa.array([0, content.size], pa.int32()).buffers()[1]
     return pa.Array.from_buffers(pa.binary(), 1, [None, ends, content])
-
-
-def _tables(batches: Batches) -> Iterator[pa.Table]:
-    held, rows = [], 0
-    for batch in batches:
-        held.append(batch)
-        rows += batch.num_rows
-        if rows >= _ROWS_AT_ONCE:
-            yield pa.Table.from_batches(held)
-            held, rows = [], 0
-    if rows:
-        yield pa.Table.from_batches(held)
 
 
 def _deserialised(batches: Batches) -> Iterator[tuple[int, Any]]:

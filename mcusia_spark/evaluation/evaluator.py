@@ -81,7 +81,7 @@ class Evaluator:
             whom = join_by_user(train, {USER: whom}, _known_users)
         settings = self.config.lists.model_copy(update={"top_n": self.config.evaluation.k})
         lists = fitted.lists(train, Filters(whom=whom), settings)
-        return lists.map(lambda some: some.table(False).select([USER, ITEM, RANK]))
+        return lists.map(lambda some: some.table(None).select([USER, ITEM, RANK]))
 
     def predictions(self, fitted: Fitted) -> Rows:
         pairs = self.test.map(lambda rows: rows.select([USER, ITEM]))

@@ -47,7 +47,7 @@ class BlockScorer:
         """`block` is of the training side. `rows` has its `TEST` pairs, and any answers."""
         test = rows[TEST]
         item_ids = ids.sorted_distinct(block.item_ids, *(t[ITEM].unique() for t in rows.values()))
-        users = block.users(item_ids).named(ids.sorted_distinct(test[USER].unique()))
+        users = block.users(ids.Index(item_ids)).named(ids.sorted_distinct(test[USER].unique()))
         in_catalogue = self.catalogue.find(item_ids)
 
         tested = pair_cells(test, users.ids, item_ids)

@@ -6,6 +6,8 @@ is another. Every comparison of ids goes through this module.
 """
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -51,6 +53,29 @@ def canonical(ids: pa.Array | pa.ChunkedArray) -> pa.Array:
 def positions(ids: pa.Array | pa.ChunkedArray, among: pa.Array | pa.ChunkedArray) -> Array:
     """Where each id stands in `among`, or -1."""
     return np.asarray(pc.index_in(canonical(ids), canonical(among)).fill_null(-1))
+
+
+@dataclass(frozen=True)
+class Index:
+    """For many calls of `positions` among the same ids. A task hashes them only once."""
+
+    ids: pa.Array
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def positions(self, ids: pa.Array) -> Array:
+        if ids.equals(self.ids[: len(ids)]):
+            return np.arange(len(ids), dtype=np.int32)
+        distinct, places = self._table
+        return places[distinct.get_indexer(canonical(ids).to_numpy(zero_copy_only=False))]
+
+    @cached_property
+    def _table(self) -> tuple[pd.Index, Array]:
+        """The distinct ids, and their places followed by -1."""
+        distinct = canonical(self.ids).unique()
+        places = np.append(positions(distinct, self.ids), np.int32(-1))
+        return pd.Index(distinct.to_numpy(zero_copy_only=False), object), places
 
 
 def sorted_distinct(*columns: pa.Array | pa.ChunkedArray) -> pa.Array:

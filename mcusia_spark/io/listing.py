@@ -19,13 +19,14 @@ from pyspark.sql import Column, DataFrameReader, SparkSession
 from pyspark.sql import functions as F
 
 from mcusia_spark.engine.failures import without_secrets
+from mcusia_spark.engine.session import is_connect
 from mcusia_spark.errors import InputError
 
 FILE_PATH = "_metadata.file_path"
 """Spark's hidden column for the URI of a row's file."""
 
 _GLOB_MARKS = r"[][{}*?\\]"
-_COMPRESSED = re.compile(r"\.(gz|bz2|zst|lz4|snappy|deflate)$")
+COMPRESSED = re.compile(r"\.(gz|bz2|zst|lz4|snappy|deflate)$")
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 _LISTING_OPTIONS = ("pathglobfilter", "modifiedbefore", "modifiedafter", "recursivefilelookup")
 # Hadoop's local file system derives a checksum file's name, which fails at a colon.
@@ -56,6 +57,13 @@ class Files:
 
     def reader(self) -> DataFrameReader:
         return self.spark.read.options(**self.options)
+
+    @cached_property
+    def on_disk(self) -> list[str]:
+        """Their paths, if this process can open the very files that Spark would; else none."""
+        paths = [name.removeprefix("file:") for name in self.names]
+        local = all(name.startswith("file:") for name in self.names) and not is_connect(self.spark)
+        return paths if local and all(map(os.path.isfile, paths)) else []
 
     def folders_of(self, name: str) -> dict[str, str]:
         """The `key=value` folders between the given path and a file."""
@@ -110,7 +118,7 @@ def list_files(spark: SparkSession, path: str, stated: Mapping[str, Any], label:
 
 def suffix_of(name: str) -> str:
     """`csv` for `a.CSV.gz`."""
-    return PurePosixPath(_COMPRESSED.sub("", name.lower())).suffix.removeprefix(".")
+    return PurePosixPath(COMPRESSED.sub("", name.lower())).suffix.removeprefix(".")
 
 
 def name_of(uri: str) -> str:

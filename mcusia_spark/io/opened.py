@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.io.dialect import Dialect, Row
 
 MALFORMED = "_corrupt_record"
@@ -47,6 +49,8 @@ class Opened:
     dialect: Dialect | None = None
     folder_values: dict[str, list[str]] = field(default_factory=dict)
     """The values of the columns that only folders' names give, as in `dt=2024-03-15/`."""
+    scan: Callable[[list[str]], Partitioned[pa.Table]] | None = None
+    """Some named columns of all rows, if tasks can read them without Spark."""
 
     def cell(self, at: int) -> Column:
         return F.col(cell_name(at))

@@ -9,6 +9,7 @@ import pyarrow as pa
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
+from pyspark.sql.pandas.types import to_arrow_type
 
 from mcusia_spark.columns import (
     ATTRIBUTE_MARK,
@@ -53,6 +54,8 @@ def raw_rows(
     opened: Opened, mapping: ColumnMapping, whole_lines: bool = False
 ) -> Partitioned[pa.Table]:
     """A column for each role and attribute, and any status and malformed line."""
+    if not whole_lines and (scanned := _scanned(opened, mapping)):
+        return scanned
     present = opened.frame.columns
     columns = [_simplified(opened, role, at).alias(role) for role, at in mapping.roles.items()]
     for at in mapping.attributes:
@@ -75,21 +78,48 @@ def raw_rows(
     return Partitioned.of_rows(opened.frame.select(*columns))
 
 
+def _scanned(opened: Opened, mapping: ColumnMapping) -> Partitioned[pa.Table] | None:
+    """None unless tasks can read all that is needed, and Arrow would cast it as Spark does."""
+    if not opened.scan or mapping.attributes or any(mapping.described_by.values()):
+        return None
+    given = {role: opened.type_of(at) for role, at in mapping.roles.items()}
+    simple = {role: _simple_type(role, kind) for role, kind in given.items()}
+    for role, kind in given.items():
+        inexact = isinstance(kind, T.FloatType | T.DoubleType) and simple[role] != T.StringType()
+        if not (inexact or isinstance(kind, T.IntegralType | T.StringType) or simple[role] == kind):
+            return None
+    schema = pa.schema({role: to_arrow_type(kind) for role, kind in simple.items()})
+    as_given = [to_arrow_type(kind) for kind in given.values()]
+    names = [opened.names[at] for at in mapping.roles.values()]
+
+    def cast(rows: pa.Table) -> pa.Table:
+        columns = zip(names, as_given, schema.types, strict=True)
+        cells = [rows[name].cast(own).cast(kind, safe=False) for name, own, kind in columns]
+        return pa.table(cells, schema=schema)
+
+    return opened.scan(list(dict.fromkeys(names))).map(cast)
+
+
 def _simplified(opened: Opened, role: str, at: int) -> Column:
-    """The column as an integer, a float, a time or text, which is all that tasks need to know."""
     column = opened.cell(at)
     given = opened.type_of(at)
-    # Any cast of these would bring in the session's time zone.
-    if role == TIME and isinstance(given, TIME_TYPES):
-        return column
     if role in (USER, ITEM, BASKET, EVENT) and isinstance(given, T.DecimalType):
         whole = column.cast(T.DecimalType(38, 0))
         return F.when(column == whole, whole.cast("string")).otherwise(column.cast("string"))
-    if role in (USER, ITEM) and isinstance(given, T.NumericType):
-        return column
+    simple = _simple_type(role, given)
+    return column if simple == given else column.cast(simple)
+
+
+def _simple_type(role: str, given: T.DataType) -> T.DataType:
+    """An integer, a float, a time or text, which is all that tasks need to know."""
+    # Any cast of a time would bring in the session's time zone.
+    if role == TIME and isinstance(given, TIME_TYPES):
+        return given
+    if role in (USER, ITEM) and isinstance(given, T.IntegralType | T.FloatType | T.DoubleType):
+        return given
     numeric = isinstance(given, T.NumericType | T.BooleanType)
     amount = role in (RATING, TIME, QUANTITY, RANK, SCORE, FACTOR)
-    return column.cast("double" if numeric and amount else "string")
+    return T.DoubleType() if numeric and amount else T.StringType()
 
 
 def _as_text(column: Column, given: T.DataType) -> Column:

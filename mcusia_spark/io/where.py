@@ -78,7 +78,7 @@ def apply_where(opened: Opened, where: str, setting: str) -> Filtered:
     rows, kept = frame.select(F.count("*"), F.count_if(keep)).collect()[0]
     cells = [name for name in opened.frame.columns if name != STATUS]
     remaining = frame.filter(keep).select(*cells, *([status.alias(STATUS)] if checked else []))
-    return Filtered(replace(opened, frame=remaining), kept, rows - kept)
+    return Filtered(replace(opened, frame=remaining, scan=None), kept, rows - kept)
 
 
 def columns_in(where: str, names: list[str]) -> list[int]:

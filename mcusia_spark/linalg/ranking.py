@@ -70,6 +70,12 @@ class Ranked:
         ranked.origins[:] = origin
         return ranked
 
+    @staticmethod
+    def in_each(categories: Array, items: Array, scores: Array, n: int) -> "Ranked":
+        """Like `of`, for each row of categories × all items in turn, side by side."""
+        lists = (Ranked.of(items, np.where(own[items], scores, -np.inf), n) for own in categories)
+        return Ranked.beside(*lists)
+
     def take(self, rows: Array | slice | list[int]) -> "Ranked":
         return Ranked(self.items[rows], self.scores[rows], self.origins[rows])
 
@@ -89,6 +95,11 @@ class Ranked:
             np.hstack([part.scores for part in parts]),
             np.hstack([part.origins for part in parts]),
         )
+
+    def split(self, lists: int) -> list["Ranked"]:
+        """The reverse of `beside`, for lists of one length. They are views of these."""
+        parts = (np.hsplit(part, lists) for part in vars(self).values())
+        return [Ranked(*own) for own in zip(*parts, strict=True)]
 
     def merged(self, other: "Ranked", n: int) -> "Ranked":
         """The n best of both, whose scores are on one scale. A tie goes to this one."""

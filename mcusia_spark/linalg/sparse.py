@@ -63,6 +63,11 @@ def from_cells(cells: Array, shape: tuple[int, int]) -> Sparse:
     return from_rows(np.ones(len(cells), np.float32), columns, lengths, shape[1])
 
 
+def grid(rows: Array, columns: Array, shape: tuple[int, int]) -> Sparse:
+    """1 wherever these rows and columns cross. Both ascend."""
+    return from_cells(cells_of(rows[:, None], columns).ravel(), shape)
+
+
 def values_at(matrix: Sparse, cells: Array, otherwise: float) -> Array:
     """What the matrix has in each of these cells."""
     own = entry_cells(matrix)
@@ -130,6 +135,14 @@ def select_columns(matrix: Sparse, columns: Array) -> Sparse:
     places = np.full(matrix.shape[1], -1, np.int32)
     places[columns] = np.arange(len(columns))
     return move_columns(matrix, places, len(columns))
+
+
+def row_range(matrix: Sparse, rows: slice) -> Sparse:
+    """`matrix[rows]`, without a copy of its entries."""
+    starts = matrix.indptr[rows.start : rows.stop + 1]
+    entries = slice(starts[0], starts[-1])
+    parts = (matrix.data[entries], matrix.indices[entries], starts - starts[0])
+    return Sparse(parts, (len(starts) - 1, matrix.shape[1]))
 
 
 def first_columns(matrix: Sparse, width: int) -> Sparse:

@@ -34,6 +34,14 @@ def top_columns(scores: Array, k: int) -> Array:
     return (np.flatnonzero(chosen) % width).reshape(rows, k)
 
 
+def top_columns_of_parts(scores: Array, parts: list[Array], k: int) -> Array:
+    """The same within each of some sets of columns that cover them all. A column may repeat."""
+    if len(parts) == 1:
+        return top_columns(scores, k)
+    found = [part[top_columns(scores.take(part, axis=1), k)] for part in parts]
+    return np.sort(np.hstack(found), axis=1)
+
+
 def _among_best_runs(scores: Array, k: int) -> Array:
     """The k best scores lie in the k runs of columns with the best maxima."""
     width = scores.shape[1]

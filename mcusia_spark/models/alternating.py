@@ -10,6 +10,7 @@ from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey
+from mcusia_spark.io.ids import Index
 from mcusia_spark.linalg.batching import column_shards
 from mcusia_spark.linalg.sparse import Array, Sparse
 
@@ -43,10 +44,10 @@ def alternate(
     `item_step` gets a shard's items, and block by block their ratings as users × items with those
     users. Returned are its results, and the order that takes their joined rows to the catalogue's.
     """
-    item_ids = data.catalogue.ids[:items]
+    index = Index(data.catalogue.ids[:items])
 
     def to_shards(block: Block) -> Iterator[tuple[ShuffleKey, tuple[Sparse, U]]]:
-        solved = user_step(block.users(item_ids))
+        solved = user_step(block.users(index))
         for shard, (raters, part) in enumerate(column_shards(solved.ratings, shards)):
             yield (shard, block.number), (part, solved.select(raters))
 

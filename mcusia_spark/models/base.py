@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, wraps
+from itertools import pairwise
 from typing import ClassVar, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from mcusia_spark.data.scale import Scale
 from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.kernels.attributes import attribute_weights, inverse_frequency
-from mcusia_spark.linalg.ranking import Eligible, Ranked, pairs_of, scored_in_batches
+from mcusia_spark.linalg.ranking import EMPTY, Eligible, Ranked, pairs_of, scored_in_batches
 from mcusia_spark.linalg.sparse import Array, Sparse, cells_of, values_at
 from mcusia_spark.models.demographics import Demographics
 from mcusia_spark.models.weight_column import carried_weights
@@ -56,6 +57,11 @@ class Context:
     catalogue: Catalogue
     scale: Scale
     demographics: Demographics | None
+
+    @cached_property
+    def without_titles(self) -> "Context":
+        """What travels to the tasks. Titles can be larger than the model."""
+        return replace(self, catalogue=self.catalogue.without_titles())
 
     @remembers_last
     def groups(self, users: Users) -> Array:
@@ -113,6 +119,10 @@ class Scorer(ABC):
 
         return scored_in_batches(pairs, by_ranking, _PAIRS_AT_ONCE)
 
+    def rank_each(self, users: Users, eligible: Eligible, categories: Array, n: int) -> Ranked:
+        """Like `rank`, for each row of categories × items in turn, side by side."""
+        return Ranked.beside(*(self.rank(users, eligible.among(own), n) for own in categories))
+
     def rank_history(self, users: Users, eligible: Eligible, n: int) -> Ranked:
         """Like `rank`, but of each user's own items alone. By default, by rating or strength."""
         return eligible.on_scale(log_scores=False).best_entries(users.ratings, n)
@@ -122,12 +132,21 @@ class Scorer(ABC):
         """Each item's recent popularity, if the model knows time. The fallbacks then use it."""
         return None
 
-    def timely_reasons(self, user: Users, items: Array) -> list[str | None]:
-        """For each of one user's listed items, what time says for it, such as a habit."""
-        return [None] * len(items)
+    def timely_reasons(self, users: Users, listed: Array) -> Array:
+        """For users × listed items, what time says for each, such as a habit; else None."""
+        return np.full(listed.shape, None)
+
+    def attributions(self, users: Users, listed: Array) -> Array:
+        """Ratings × places: how much each adds to the score of each item in its user's list."""
+        terms = np.zeros((users.ratings.nnz, listed.shape[1]), np.float32)
+        for row, (start, stop) in enumerate(pairwise(users.ratings.indptr.tolist())):
+            filled = listed[row] != EMPTY
+            if stop > start and filled.any():
+                terms[start:stop, filled] = self.attribution(users.one(row), listed[row, filled]).T
+        return terms
 
     def attribution(self, user: Users, items: Array) -> Array:
-        """`items` × one user's rated items: how much each rating adds to each item's score."""
+        """The same for one user, as `items` × their ratings. A model gives either of the two."""
         return np.zeros((len(items), user.ratings.nnz))
 
     def clusters(self, users: Users) -> Array | None:

@@ -102,11 +102,12 @@ def _write_lists(
 ) -> Written[OutputStatistics]:
     catalogue = fitted.context.catalogue
     settings = config.lists
+    titled = catalogue if settings.reasons else None
     for_users = inputs.filters.for_users
     user_count = max(for_users.size if for_users else inputs.data.sizes.users, 1)
 
     def tables(lists: Lists) -> tuple[Tables, OutputStatistics]:
-        listed = lists.table(settings.reasons)
+        listed = lists.table(titled)
         found = {RECOMMENDATIONS: listed, _CLUSTERS: cluster_table(lists.users, lists.clusters)}
         if lists.scorer.weighs_attributes:
             found[_WEIGHTS] = weight_table(lists.context, lists.users)

@@ -57,13 +57,19 @@ class Sources:
     def dataset(self, spark: SparkSession, config: Config) -> tuple[Dataset, ValidationReport]:
         return read_dataset(spark, self.require_ratings(), self.items, self.users, config.input)
 
-    def current(self, saved: Fitted) -> tuple[Fitted, Dataset, ValidationReport]:
-        """A model brought up to date with any fresh tables, and the data to answer from."""
+    def current(
+        self, saved: Fitted, of_users: bool = True
+    ) -> tuple[Fitted, Dataset, ValidationReport]:
+        """A model brought up to date with any fresh tables, and the data to answer from.
+
+        Lists that are not `of_users` are the same for every model, and need only the catalogue.
+        """
         of_items = ValidationReport()
         if self.items is not None:
             saved, of_items = saved.with_items(self.items)
         data, report = saved.current(self.ratings, self.users)
-        return saved.refreshed(data), data, report + of_items
+        fitted = saved.refreshed(data) if of_users else saved.with_catalogue_of(data)
+        return fitted, data, report + of_items
 
     def training_set(self, spark: SparkSession, config: Config) -> tuple[Dataset, ValidationReport]:
         """For a model that is kept, with the items' columns that its later lists may want."""
@@ -96,7 +102,7 @@ class Inputs:
     ) -> "Inputs":
         model = None
         if saved:
-            model, data, report = sources.current(saved)
+            model, data, report = sources.current(saved, of_users)
         else:
             data, report = sources.dataset(spark, config)
         if names := config.lists.named_item_columns:

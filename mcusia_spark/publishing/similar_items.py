@@ -1,17 +1,13 @@
 """Similar items, and those bought together, as a table that a run can publish."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-from typing_extensions import Self
 
 from mcusia_spark.columns import TITLE
 from mcusia_spark.config import Config
-from mcusia_spark.data.dataset import Dataset
-from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned
-from mcusia_spark.models.base import Context, Model, Scorer
 from mcusia_spark.publishing.inputs import Inputs
 from mcusia_spark.publishing.item_lists import ItemLists
 from mcusia_spark.recommend.fitted import Fitted
@@ -39,24 +35,3 @@ def similar_item_lists(config: Config, together: bool, titles: bool) -> ItemList
 
     arguments = {"together": together, "titles": titles}
     return ItemLists("similar_items", compute, arguments, of_users=False)
-
-
-def for_item_lists(fitted: Fitted) -> Fitted:
-    """Neighbours are the same for every model, and take in any item that fresh ratings bring."""
-    return replace(fitted, model=_NoModel())
-
-
-@dataclass(frozen=True)
-class _NoModel(Model):
-    @property
-    def follows_time(self) -> bool:
-        return True
-
-    @classmethod
-    def fit(cls, data: Dataset, config: Config) -> Self:
-        return cls()
-
-    def scorers(
-        self, context: Context, training: Dataset, users: Partitioned[Users]
-    ) -> Partitioned[tuple[Scorer, Users]]:
-        raise TypeError("lists for items score no users")

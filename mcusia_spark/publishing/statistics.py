@@ -15,6 +15,7 @@ from mcusia_spark.kernels.attributes import weight_shares
 from mcusia_spark.linalg.hashing import hash_to_unit
 from mcusia_spark.linalg.ranking import EMPTY
 from mcusia_spark.linalg.sparse import Array, Sparse
+from mcusia_spark.publishing.samples import Sample
 from mcusia_spark.recommend.outputs import Lists
 
 # What the report has room for.
@@ -66,7 +67,7 @@ class OutputStatistics:
     cluster_sizes: Counter[int]
     cluster_weights: Sparse
     """Clusters × attributes: the summed weights of some members, up to the last cluster seen."""
-    samples: list[tuple[float, dict[str, Any]]]
+    samples: list[tuple[float, Sample]]
     """Users to show, each after their hash."""
     user_hashes: list[float]
     """The lowest hashes of the users served."""
@@ -104,7 +105,7 @@ class OutputStatistics:
             exposure=np.bincount(items[items != EMPTY], minlength=len(lists.context.catalogue)),
             cluster_sizes=Counter(lists.clusters[clustered].tolist()),
             cluster_weights=_cluster_weights(lists, clustered[:_USERS_FOR_FAVOURITES]),
-            samples=[(hashes[row], _sample(lists, row)) for row in shown.tolist()],
+            samples=[(hashes[row], Sample.of(lists, row)) for row in shown.tolist()],
             user_hashes=hashes[served[:SAMPLE_SIZE]].tolist(),
         )
 
@@ -153,7 +154,7 @@ class OutputStatistics:
             ],
             "cluster_count": len(self.cluster_sizes),
             "clusters": self._clusters(catalogue.attribute_names),
-            "samples": [sample for _, sample in self.samples],
+            "samples": [sample.shown(catalogue) for _, sample in self.samples],
         }
 
     def _clusters(self, names: list[str]) -> list[dict[str, Any]]:
@@ -182,28 +183,3 @@ def _padded(matrix: Sparse, rows: int) -> Sparse:
     padded = matrix.copy()
     padded.resize((rows, matrix.shape[1]))
     return padded
-
-
-def _sample(lists: Lists, row: int) -> dict[str, Any]:
-    catalogue = lists.context.catalogue
-    one = Lists(
-        lists.context,
-        lists.scorer,
-        lists.users.take([row]),
-        lists.ranked.take([row]).first(_SHOWN_ITEMS),
-    )
-    history = one.users.ratings
-    best = np.lexsort((history.indices, -history.data))[:_SHOWN_ITEMS]
-    listed = one.table(with_reasons=True).select([c.SOURCE, c.REASON]).to_pylist()
-    return {
-        c.USER: one.users.ids[0].as_py(),
-        "ratings": history.nnz,
-        "history": [
-            {c.TITLE: catalogue.label(history.indices[at]), c.RATING: float(str(history.data[at]))}
-            for at in best
-        ],
-        "list": [
-            {c.TITLE: catalogue.label(item)} | entry
-            for item, entry in zip(one.ranked.items[0], listed, strict=False)
-        ],
-    }

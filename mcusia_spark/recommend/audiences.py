@@ -22,10 +22,9 @@ from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,
     binarise,
-    cells_of,
     column_counts,
     entry_rows,
-    from_cells,
+    grid,
     keep_entries,
     row_lengths,
     spans,
@@ -132,8 +131,7 @@ def _with_first_users(eligible: Eligible, order: Array, count: int) -> Iterator[
     while start < len(order) and len(items := np.flatnonzero(missing > 0)):
         step = min(max(count, start), max(_PAIRS_AT_ONCE // len(items), 1))
         rows = np.sort(order[start : start + step])
-        grid = from_cells(cells_of(rows[:, None], items).ravel(), (len(order), len(missing)))
-        pairs = eligible.open_entries(grid)
+        pairs = eligible.open_entries(grid(rows, items, (len(order), len(missing))))
         missing -= column_counts(pairs)
         start += step
         yield pairs

@@ -13,7 +13,7 @@ from mcusia_spark.linalg.ranking import EMPTY
 from mcusia_spark.models.base import Context, Scorer
 from mcusia_spark.recommend.lists import Lister
 from mcusia_spark.recommend.outputs import source_names
-from mcusia_spark.recommend.reasons import reasons
+from mcusia_spark.recommend.reasons import Reasons
 
 _EVIDENCE = 5
 
@@ -30,7 +30,7 @@ def explanations(
     ranked = Lister(context, ListSettings(top_n=1, allow_rated=True), alone).lists(scorer, user)
     if ranked.items[0, 0] == EMPTY:
         raise InputError(f"item {item_id} is never listed: user {user_id} returned or disliked it")
-    (reason,) = reasons(context, scorer, user, ranked, _EVIDENCE)
+    reasons = Reasons.of(context, scorer, user, ranked, _EVIDENCE)
     given = dict(zip(user.ratings.indices, user.ratings.data.tolist(), strict=True))
     rated_items = [
         {
@@ -39,11 +39,11 @@ def explanations(
             c.RATING: given[rated],
             "contribution": term,
         }
-        for rated, term in reason.rated
+        for rated, term in reasons.rated.of(0)
     ]
     attributes = [
         {c.ATTRIBUTE: catalogue.attribute_names[attribute], "contribution": term}
-        for attribute, term in reason.attributes
+        for attribute, term in reasons.attributes.of(0)
     ]
     yield {
         c.USER: user_id,
@@ -51,7 +51,7 @@ def explanations(
         c.TITLE: catalogue.label(item),
         c.SCORE: float(ranked.scores[0, 0]),
         c.SOURCE: source_names(context, ranked.origins[0])[0].as_py(),
-        c.REASON: reason.text(context),
+        c.REASON: reasons.texts(catalogue)[0].as_py(),
         "user_ratings": len(given),
         "rated_items": rated_items,
         "attributes": attributes,

@@ -110,7 +110,7 @@ def match_pairs(
     data: Dataset, catalogue: Catalogue, table: Table, for_users: Table | None
 ) -> Matched:
     """A pair matches if its item is in the catalogue, and its user is known or asked for."""
-    item_ids = catalogue.ids
+    index = catalogue.index
 
     def counted(block: Block, rows: dict[str, pa.Table]) -> Counter[str]:
         if _OWN not in rows:
@@ -120,7 +120,7 @@ def match_pairs(
         if USER in rows:
             known |= ids.positions(named, rows[USER][USER]) >= 0
         users, items = distinct_pairs(named, rows[_OWN])
-        matched = known[users] & (ids.positions(items, item_ids) >= 0)
+        matched = known[users] & (index.positions(items) >= 0)
         return Counter(listed=len(users), matched=int(matched.sum()))
 
     tables = {_OWN: rows_of(table)} | ({USER: rows_of(for_users)} if for_users else {})
@@ -130,12 +130,12 @@ def match_pairs(
 
 def match_items_of_pairs(catalogue: Catalogue, table: Table) -> Matched:
     """Check the rows and count those whose item is known, in one pass and without the users."""
-    item_ids = catalogue.ids
+    index = catalogue.index
 
     def counted(checked: tuple[pa.Table, RowCounts]) -> tuple[RowCounts, int, int]:
         rows, counts = checked
         named, places = ids.indexed(rows[ITEM])
-        return counts, len(rows), int((ids.positions(named, item_ids) >= 0)[places].sum())
+        return counts, len(rows), int((index.positions(named) >= 0)[places].sum())
 
     def add(
         a: tuple[RowCounts, int, int], b: tuple[RowCounts, int, int]

@@ -103,15 +103,24 @@ class Fitted:
         """
         if data is self.training or not self.model.follows_time:
             return self
+        grown = self.with_catalogue_of(data)
+        model = self.model
+        if len(grown.context.catalogue) > len(self.context.catalogue):
+            model = model.extended(grown.context, grown.training)
+        return replace(grown, model=model.refreshed(grown.context, data))
+
+    def with_catalogue_of(self, data: Dataset) -> "Fitted":
+        """With the items appended that are new in `data`. The model does not know them yet."""
+        if data is self.training:
+            return self
         catalogue = self.context.catalogue.extended(data.catalogue)
         schema = self.training.schema
         item_type = ids.widest_type([schema.item_type, ids.narrowest_type(catalogue.ids)])
-        training = replace(self.training, schema=replace(schema, item_type=item_type))
-        context = replace(self.context, catalogue=catalogue.in_type(item_type))
-        grown = len(catalogue) > len(self.context.catalogue)
-        model = self.model.extended(context, training) if grown else self.model
-        model = model.refreshed(context, data)
-        return replace(self, model=model, context=context, training=training)
+        catalogue = catalogue.in_type(item_type)
+        training = replace(
+            self.training, schema=replace(schema, item_type=item_type), catalogue=catalogue
+        )
+        return replace(self, context=replace(self.context, catalogue=catalogue), training=training)
 
     def current(
         self, ratings: Source | None, users: Source | None
@@ -159,10 +168,10 @@ class Fitted:
         self, data: Dataset, whom: Rows | None = None, **pairs: Rows
     ) -> Partitioned[tuple[Scorer, Users]]:
         users = with_requests(data, self.context.catalogue, whom, pairs)
-        return self.model.scorers(self.context, self.training, users)
+        return self.model.scorers(self.context.without_titles, self.training, users)
 
     def lists(self, data: Dataset, filters: Filters, settings: ListSettings) -> Partitioned[Lists]:
-        context = self.context
+        context = self.context.without_titles
         lister = self._lister(filters, settings)
         cells = max(lister.length * lister.rules.lists_each, _CELLS_OF_A_USER)
 
@@ -186,7 +195,8 @@ class Fitted:
 
     def predictions(self, data: Dataset, pairs: Rows) -> Rows:
         """Call `for_predictions` first."""
-        context, item_type = self.context, self.training.schema.item_type
+        context, item_type = self.context.without_titles, self.training.schema.item_type
+        index = context.catalogue.index
         answer: Predictor = predict
         if context.scale.implicit:
             assert self.calibration
@@ -195,7 +205,8 @@ class Fitted:
         def predicted(pair: tuple[Scorer, Users]) -> pa.Table:
             scorer, users = pair
             rows, item_ids = listed_items(users, ASKED)
-            items = context.catalogue.find(item_ids)
+            distinct, of_pair = ids.indexed(item_ids)
+            items = index.positions(distinct)[of_pair]
             values, origins = answer(context, scorer, users, rows, items)
             known = context.catalogue.ids.take(pa.array(items, mask=items < 0))
             item_ids = pc.coalesce(known, ids.in_type(item_ids, item_type))
@@ -218,7 +229,7 @@ class Fitted:
     def _lister(self, filters: Filters, settings: ListSettings) -> Lister:
         everything = np.ones(len(self.context.catalogue), bool)
         allowed = everything if filters.allowed is None else filters.allowed
-        return Lister(self.context, settings, allowed, filters.rules)
+        return Lister(self.context.without_titles, settings, allowed, filters.rules)
 
 
 def require_no_training_users(config: Config) -> None:

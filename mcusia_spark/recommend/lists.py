@@ -14,10 +14,13 @@ from mcusia_spark.linalg.sparse import Array, Sparse
 from mcusia_spark.models.base import Context, Scorer
 from mcusia_spark.recommend.eligibility import blocked_by_history
 from mcusia_spark.recommend.fallbacks import Fallbacks
-from mcusia_spark.recommend.retrieval import rank_under_rules
+from mcusia_spark.recommend.retrieval import rank_categories, rank_under_rules
 from mcusia_spark.recommend.rules import Rules
 from mcusia_spark.recommend.scores import rank_raters
 from mcusia_spark.recommend.shaping import capped, for_each_category
+
+# Each is cut from the candidates of all, so the work of one pass grows with their square.
+_CATEGORIES_AT_ONCE = 24
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,17 @@ class Lister:
 
     def lists(self, scorer: Scorer, users: Users) -> Ranked:
         """With categories, a row holds the list of each in turn, `length` places apart."""
-        return for_each_category(
-            self.rules, self.eligible(users), partial(self._list, scorer, users)
-        )
+        eligible = self.eligible(users)
+        settings = self.settings
+        asks_again = settings.max_per_attribute or settings.cold_item_slots or settings.only_rated
+        if (
+            self.rules.categories
+            and scorer.retrieves
+            and eligible.candidates is None
+            and not asks_again
+        ):
+            return self._categories_at_once(scorer, users, eligible)
+        return for_each_category(self.rules, eligible, partial(self._list, scorer, users))
 
     def eligible(self, users: Users) -> Eligible:
         """The pairs that these users' lists may hold, under every filter."""
@@ -70,9 +81,19 @@ class Lister:
         if slots:
             held = np.arange(n) < (reserved.items != EMPTY).sum(axis=1, keepdims=True)
             ranked = ranked.first(n, ~held).beside(reserved).first(n)
-        # A fallback scores on a scale of its own; even so, scores never rise down a list.
-        np.minimum.accumulate(ranked.scores, axis=1, out=ranked.scores)
-        return ranked
+        return _descending(ranked)
+
+    def _categories_at_once(self, scorer: Scorer, users: Users, eligible: Eligible) -> Ranked:
+        lists = []
+        for categories in self.rules.category_masks(_CATEGORIES_AT_ONCE):
+            rank = partial(rank_categories, scorer, categories)
+            on_scale = eligible.on_scale(scorer.log_scores)
+            ranked = rank_raters(rank, users, on_scale, self.length, len(categories))
+            for category, own in zip(categories, ranked.split(len(categories)), strict=True):
+                lists.append(
+                    _descending(self._completed(scorer, users, eligible.among(category), own))
+                )
+        return Ranked.beside(*lists)
 
     def _capped(
         self, scorer: Scorer, users: Users, eligible: Eligible, n: int, start: Ranked
@@ -88,6 +109,12 @@ class Lister:
         ranked = self._by_model(scorer, users, eligible, n)
         if self.settings.only_rated:
             return ranked
+        return self._completed(scorer, users, eligible, ranked)
+
+    def _completed(
+        self, scorer: Scorer, users: Users, eligible: Eligible, ranked: Ranked
+    ) -> Ranked:
+        n = ranked.items.shape[1]
         for fallback in Fallbacks(self.context, scorer.trend).in_order():
             short = np.flatnonzero(ranked.items[:, -1] == EMPTY)
             if len(short):
@@ -99,6 +126,11 @@ class Lister:
     def _by_model(self, scorer: Scorer, users: Users, eligible: Eligible, n: int) -> Ranked:
         rank = partial(_own_items if self.settings.only_rated else rank_under_rules, scorer)
         return rank_raters(rank, users, eligible.on_scale(scorer.log_scores), n)
+
+
+def _descending(ranked: Ranked) -> Ranked:
+    """A fallback scores on a scale of its own; even so, scores never rise down a list."""
+    return replace(ranked, scores=np.minimum.accumulate(ranked.scores, axis=1))
 
 
 def _own_items(scorer: Scorer, users: Users, eligible: Eligible, n: int) -> Ranked:

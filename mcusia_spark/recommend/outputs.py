@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from mcusia_spark import columns as c
+from mcusia_spark.data.catalogue import Catalogue
 from mcusia_spark.data.users import Users
 from mcusia_spark.io import ids
 from mcusia_spark.linalg.ranking import EMPTY, Origin, Ranked
 from mcusia_spark.linalg.sparse import Array, entry_rows
 from mcusia_spark.models.base import Context, Scorer
-from mcusia_spark.recommend.reasons import reasons
+from mcusia_spark.recommend.reasons import Reasons
 from mcusia_spark.recommend.rules import Rules
 
 _FALLBACK_NAMES = {
@@ -75,7 +76,8 @@ class Lists:
     ranked: Ranked
     rules: Rules = field(default_factory=Rules)
 
-    def table(self, with_reasons: bool) -> pa.Table:
+    def table(self, titled: Catalogue | None) -> pa.Table:
+        """With reasons if a catalogue is given that has the titles for them."""
         rows, items, rest = self.rules.placed(self.ranked)
         columns = {
             c.USER: self.users.ids.take(rows),
@@ -84,14 +86,12 @@ class Lists:
             c.SCORE: rest.pop(c.SCORE),
             c.SOURCE: source_names(self.context, self.ranked.origins[self.ranked.items != EMPTY]),
         }
-        if with_reasons:
-            found = reasons(
-                self.context, self.scorer, self.users, self.ranked, _EVIDENCE_IN_A_REASON
-            )
-            columns[c.REASON] = pa.array(
-                [reason.text(self.context) for reason in found], pa.string()
-            )
+        if titled:
+            columns[c.REASON] = self.reasons().texts(titled)
         return pa.table(columns | rest)
+
+    def reasons(self) -> Reasons:
+        return Reasons.of(self.context, self.scorer, self.users, self.ranked, _EVIDENCE_IN_A_REASON)
 
     @cached_property
     def clusters(self) -> Array:

@@ -4,15 +4,14 @@ Its retrievers know neither. So it is asked for more than a list holds, and aske
 items that a rule sets apart.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from mcusia_spark.data.users import Users
+from mcusia_spark.linalg.boosts import Boosts
 from mcusia_spark.linalg.ranking import EMPTY, Eligible, Ranked
-from mcusia_spark.linalg.sparse import Array, Sparse, from_rows, row_lengths
+from mcusia_spark.linalg.sparse import Array, Sparse, grid, keep_entries, row_lengths, with_values
 from mcusia_spark.models.base import Scorer
 
 # About as many as such a model scores for a user anyway.
@@ -27,42 +26,71 @@ _SHARE_FOR_ONE_PASS = 0.5
 def rank_under_rules(scorer: Scorer, users: Users, eligible: Eligible, n: int) -> Ranked:
     if not scorer.retrieves or eligible.candidates is not None:
         return scorer.rank(users, eligible, n)
+    everything = eligible.allowed[None]
     if not eligible.matches:
-        return _boosted(scorer, users, eligible, n)
+        return _boosted(scorer, users, eligible, everything, n)
     ranked = Ranked.empty(len(users), n)
     wide = np.zeros(len(users), bool)
     for rows, own in eligible.by_segment():
         wide[rows] = own.allowed.sum() >= _SHARE_FOR_ONE_PASS * eligible.allowed.sum()
     if wide.any():
         some = eligible.take(wide)
-        deep = _boosted(scorer, users.take(wide), replace(some, matches=()), max(_DEPTH, n))
+        unmatched = replace(some, matches=())
+        deep = _boosted(scorer, users.take(wide), unmatched, everything, max(_DEPTH, n))
         ranked.put(wide, replace(some, boosts=None).best_entries(deep.matrix(some.width), n))
     short = np.flatnonzero(ranked.items[:, -1] == EMPTY)
-    for rows, own in eligible.take(short).by_segment():
-        ranked.put(short[rows], _boosted(scorer, users.take(short[rows]), own, n))
+    if len(short):
+        ranked.put(
+            short, rank_categories(scorer, everything, users.take(short), eligible.take(short), n)
+        )
     return ranked
 
 
-def _boosted(scorer: Scorer, users: Users, eligible: Eligible, n: int) -> Ranked:
+def rank_categories(
+    scorer: Scorer, categories: Array, users: Users, eligible: Eligible, n: int
+) -> Ranked:
+    """A list for each row of categories × items, side by side."""
+    if not eligible.matches:
+        return _boosted(scorer, users, eligible, categories, n)
+    ranked = Ranked.empty(len(users), n * len(categories))
+    for rows, own in eligible.by_segment():
+        ranked.put(rows, _boosted(scorer, users.take(rows), own, categories, n))
+    return ranked
+
+
+def _boosted(scorer: Scorer, users: Users, eligible: Eligible, categories: Array, n: int) -> Ranked:
     boosts = eligible.boosts
     if not eligible.allowed.any():
-        return Ranked.empty(len(users), n)
+        return Ranked.empty(len(users), n * len(categories))
     if boosts is None:
-        return scorer.rank(users, eligible, n)
+        return scorer.rank_each(users, eligible, categories, n)
     bands = _bands(boosts.of_items, eligible.allowed)
     few = [band for band in bands if band.sum() <= _DEPTH and len(bands) > 1]
     found = []
     if few:
-        items = np.flatnonzero(np.logical_or.reduce(few))
-        found.append(_of_all(partial(scorer.score, users), eligible, items, n))
+        pairs = _of_all(eligible, np.flatnonzero(np.logical_or.reduce(few)))
+        scores = with_values(pairs, scorer.score(users, pairs))
+        scores = keep_entries(scores, scores.data > -np.inf)
+        found.append([eligible.among(own).best_entries(scores, n) for own in categories])
     for band in bands:
         if not any(band is each for each in few):
             even = np.ptp(boosts.of_items[band]) == 0
-            depth = (n if even else max(_DEPTH, 2 * n)) + row_lengths(boosts.pairs).max(initial=0)
-            deep = scorer.rank(users, replace(eligible.among(band), boosts=None), int(depth))
-            found.append(eligible.best_entries(deep.matrix(eligible.width), n))
-    both = Ranked.beside(*found).matrix(eligible.width)
-    return replace(eligible, boosts=None).best_entries(both, n)
+            depth = n if even else max(_DEPTH // len(categories), 2 * n)
+            depth += int(row_lengths(boosts.pairs).max(initial=0))
+            deep = scorer.rank_each(
+                users, replace(eligible.among(band), boosts=None), categories, depth
+            )
+            found.append(
+                [_best_of(own, eligible.width, boosts, n) for own in deep.split(len(categories))]
+            )
+    joined = (Ranked.beside(*parts) for parts in zip(*found, strict=True))
+    return Ranked.beside(*(_best_of(own, eligible.width, None, n) for own in joined))
+
+
+def _best_of(ranked: Ranked, width: int, boosts: Boosts | None, n: int) -> Ranked:
+    """Of items that are all eligible."""
+    unfiltered = Eligible(np.ones(width, bool), Sparse((len(ranked.items), width)), boosts=boosts)
+    return unfiltered.best_entries(ranked.matrix(width), n)
 
 
 def _bands(factors: Array, allowed: Array) -> list[Array]:
@@ -74,10 +102,7 @@ def _bands(factors: Array, allowed: Array) -> list[Array]:
     return [allowed & (numbers == number) for number in np.unique(numbers[allowed])]
 
 
-def _of_all(score: Callable[[Sparse], Array], eligible: Eligible, items: Array, n: int) -> Ranked:
-    """Score each of a few items for every user."""
-    users = eligible.blocked.shape[0]
-    columns = np.tile(items, users)
-    lengths = np.full(users, len(items))
-    pairs = from_rows(np.ones(len(columns), np.float32), columns, lengths, eligible.width)
-    return replace(eligible, candidates=pairs).best_candidates(score, n)
+def _of_all(eligible: Eligible, items: Array) -> Sparse:
+    """Each of a few items with every user who may have it."""
+    users = np.arange(eligible.blocked.shape[0])
+    return eligible.open_entries(grid(users, items, eligible.blocked.shape))

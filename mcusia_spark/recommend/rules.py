@@ -3,6 +3,7 @@
 import operator
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -61,11 +62,12 @@ class Rules:
         """How many lists a user or an item gets."""
         return len(self.categories.keys) if self.categories else 1
 
-    def items_by_category(self) -> list[Array]:
-        """For each category, the items in it."""
+    def category_masks(self, at_once: int) -> Iterator[Array]:
+        """Categories × items, in about equal parts of at most so many rows."""
         assert self.categories
         holders = self.categories.holders
-        return np.split(holders.indices, holders.indptr[1:-1])
+        for rows in np.array_split(np.arange(self.lists_each), -(-self.lists_each // at_once)):
+            yield holders[rows].astype(bool).toarray()
 
     def extra_fields(self) -> list[pa.Field]:
         """The columns that these rules add to a table of lists."""

@@ -25,13 +25,17 @@ def pair_scores(scorer: Scorer, users: Users, pairs: Sparse) -> Array:
 
 
 def rank_raters(
-    rank: Callable[[Users, Eligible, int], Ranked], users: Users, eligible: Eligible, n: int
+    rank: Callable[[Users, Eligible, int], Ranked],
+    users: Users,
+    eligible: Eligible,
+    n: int,
+    lists: int = 1,
 ) -> Ranked:
     """A scorer's lists, and empty ones for the users without ratings."""
     raters = np.flatnonzero(users.counts)
     if len(raters) == len(users):
         return rank(users, eligible, n)
-    ranked = Ranked.empty(len(users), n)
+    ranked = Ranked.empty(len(users), n * lists)
     if len(raters):
         ranked.put(raters, rank(users.take(raters), eligible.take(raters), n))
     return ranked

@@ -44,9 +44,4 @@ def for_each_category(
     """The lists of the categories side by side, or without categories the one list."""
     if rules.categories is None:
         return listed(eligible)
-    lists = []
-    for items in rules.items_by_category():
-        inside = np.zeros(eligible.width, bool)
-        inside[items] = True
-        lists.append(listed(eligible.among(inside)))
-    return Ranked.beside(*lists)
+    return Ranked.beside(*(listed(eligible.among(own)) for (own,) in rules.category_masks(1)))

@@ -90,7 +90,9 @@ def test_the_ranker_beats_the_first_stage_on_held_out_ratings():
     def dcg(score):
         total = 0
         eligible = Eligible(np.ones(300, bool), train)
-        for batch in candidate_batches(index, index.histories(train), eligible, 10):
+        for batch in candidate_batches(
+            index, index.histories(train), eligible.blocked, eligible.allowed[None], 10
+        ):
             best = np.take_along_axis(batch.items, np.argsort(-score(batch.features))[:, :10], 1)
             hits = np.take_along_axis(liked[batch.rows], best, 1)
             total += (hits / np.log2(np.arange(2, 12))).sum()

@@ -25,6 +25,7 @@ from mcusia_spark.io.formats.delimited import open_delimited
 from mcusia_spark.io.formats.jdbc import open_jdbc
 from mcusia_spark.io.formats.json import open_json
 from mcusia_spark.io.formats.memory import open_in_memory
+from mcusia_spark.io.formats.parquet import open_parquet
 from mcusia_spark.io.formats.request import Request
 from mcusia_spark.io.opened import Opened, from_frame
 from mcusia_spark.io.sources import Source, is_spark_frame, label_of
@@ -41,7 +42,7 @@ class FileFormat:
 
 
 FILE_FORMATS = (
-    FileFormat(partial(open_columnar, "parquet"), ("parquet",), rb"PAR1"),
+    FileFormat(open_parquet, ("parquet",), rb"PAR1"),
     FileFormat(partial(open_columnar, "orc"), ("orc",), rb"ORC[\x00\x11]"),
     FileFormat(partial(open_columnar, "avro"), ("avro",), rb"Obj\x01"),
     FileFormat(

@@ -1,22 +1,24 @@
 """Delimited text, such as CSV."""
 
-import operator
 import re
-from dataclasses import replace
-from functools import partial, reduce
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-from pyspark.sql import Column, DataFrame
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from mcusia_spark.io.dialect import Dialect, Row, find_dialect, header_in, quotes, split
+from mcusia_spark.io.formats.lines import FileKey, Lines, file_named, sum_over_lines
 from mcusia_spark.io.formats.request import Request
-from mcusia_spark.io.listing import FILE_PATH, name_of
+from mcusia_spark.io.listing import FILE_PATH
 from mcusia_spark.io.missing import AMONG_NUMBERS
 from mcusia_spark.io.opened import MALFORMED, Opened, Survey, cell_name
 from mcusia_spark.io.specs import candidates, plain
 
 _PROSE = re.compile(r"[^\W\d]\W*\s")
+_MARKER = rf"(?i)\b({'|'.join(AMONG_NUMBERS)})\b"
 
 
 def open_delimited(request: Request) -> Opened:
@@ -69,47 +71,62 @@ def _parsed(request: Request, dialect: Dialect, head: str) -> DataFrame:
     return reader.schema(schema).csv(request.files.paths)
 
 
+@dataclass(frozen=True)
+class _LineCounts:
+    lines: int = 0
+    empty: int = 0
+    with_replacement: int = 0
+    with_marker: int = 0
+    first: dict[FileKey, bytes] = field(default_factory=dict)
+    """Each file's first line that is not empty."""
+
+    @staticmethod
+    def of(some: Lines) -> "_LineCounts":
+        def count(pattern: str) -> int:
+            return pc.match_substring_regex(some.lines, pattern).true_count
+
+        filled = pc.match_substring_regex(some.lines, "[^ ]")
+        starts = some.near_start and filled.true_count
+        return _LineCounts(
+            lines=len(some.lines),
+            empty=filled.false_count,
+            with_replacement=count(r"\xef\xbf\xbd"),
+            with_marker=count(_MARKER),
+            first={some.file: some.lines[filled.index(True).as_py()].as_py()} if starts else {},
+        )
+
+    def __add__(self, later: "_LineCounts") -> "_LineCounts":
+        return _LineCounts(
+            self.lines + later.lines,
+            self.empty + later.empty,
+            self.with_replacement + later.with_replacement,
+            self.with_marker + later.with_marker,
+            later.first | self.first,
+        )
+
+
 def _survey(request: Request, dialect: Dialect) -> Survey:
     """One pass over the lines, which are not yet split."""
-    line = F.col("value")
-    empty = F.length(F.trim(line)) == 0
-    several = len(request.files.names) > 1
-    # A hash stands for a file's first line, because Spark would sort the lines to aggregate text.
-    starts_file = ~empty & (F.col("_metadata.file_block_start") == 0)
-    first_line = F.first(F.when(starts_file, F.xxhash64(line)), ignorenulls=True)
-    per_file = request.lines().groupBy(*([F.col(FILE_PATH).alias("file")] if several else []))
-    parts = per_file.agg(
-        F.count("*").alias("lines"),
-        F.count_if(empty).alias("empty"),
-        F.max(line.contains("\ufffd")).alias("replacement"),
-        F.max(_mentions_a_marker(line)).alias("marker"),
-        *([first_line.alias("first")] if several else []),
-    ).collect()
-
-    lines = sum(part.lines for part in parts)
+    counts = sum_over_lines(request.files, _LineCounts.of, _LineCounts())
     if _is_wide(request):
-        return Survey(lines // 2, may_be_garbled=True)
-    empty_lines = sum(part.empty for part in parts)
-    starts = {part.first: name_of(part.file) for part in parts if several and part.first}
+        return Survey(counts.lines // 2, may_be_garbled=True)
+    starts = {line: file for file, line in counts.first.items()}
     return Survey(
-        rows=lines - empty_lines - len(dialect.above),
-        empty_lines=empty_lines,
-        may_be_garbled=request.may_be_garbled(any(part.replacement for part in parts)),
-        may_have_markers=any(part.marker for part in parts),
+        rows=counts.lines - counts.empty - len(dialect.above),
+        empty_lines=counts.empty,
+        may_be_garbled=request.may_be_garbled(counts.with_replacement > 0),
+        may_have_markers=counts.with_marker > 0,
         other_headers=_other_headers(request, dialect, starts) if len(starts) > 1 else [],
     )
 
 
-def _other_headers(request: Request, dialect: Dialect, starts: dict[int, str]) -> list[Row]:
+def _other_headers(request: Request, dialect: Dialect, starts: dict[bytes, FileKey]) -> list[Row]:
     """The headers that files start with. A file whose columns might differ is refused."""
     spec = request.spec
     roles_of = partial(candidates, spec, stated=dict[str, str](request.settings.columns.items()))
-    hashed = request.lines().select(
-        F.xxhash64("value").alias("hash"), F.col("value").cast("binary")
-    )
     headers = []
-    for hash_, content in hashed.filter(F.col("hash").isin(list(starts))).distinct().collect():
-        line = bytes(content).decode(request.encoding, "replace").removeprefix("\ufeff")
+    for content, file in starts.items():
+        line = content.decode(request.encoding, "replace").removeprefix("\ufeff")
         row = next(iter(split(line, dialect.delimiter, request.files.label)), [])
         if not row or row in dialect.above:
             continue
@@ -128,21 +145,13 @@ def _other_headers(request: Request, dialect: Dialect, starts: dict[int, str]) -
             agrees = not (spec.blocks and dialect.above)
         if not agrees:
             problem = f"does not start with the columns {', '.join(dialect.names)}"
-            raise request.files.disagreement(starts[hash_], problem)
+            raise request.files.disagreement(file_named(request.files, file), problem)
     return headers
 
 
 def _other_names(names: Row, roles: dict[str, list[int]]) -> list[str]:
     taken = {at for columns in roles.values() for at in columns}
     return [plain(name) for at, name in enumerate(names) if at not in taken]
-
-
-def _mentions_a_marker(line: Column) -> Column:
-    """Each test is slower than the one before, and sees only the lines that passed it."""
-    markers = sorted({marker.lower() for marker in AMONG_NUMBERS})
-    has_n = line.contains("n") | line.contains("N")
-    has_text = reduce(operator.or_, (F.lower(line).contains(marker) for marker in markers))
-    return has_n & has_text & line.rlike(rf"(?i)\b({'|'.join(markers)})\b")
 
 
 def _is_wide(request: Request) -> bool:

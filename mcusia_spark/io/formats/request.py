@@ -5,12 +5,11 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from pyspark.sql import DataFrame, DataFrameReader
-from pyspark.sql import functions as F
+from pyspark.sql import DataFrameReader
 
 from mcusia_spark.config import TableSettings
-from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.errors import InputError
+from mcusia_spark.io.formats.lines import Lines, first_lines, sum_over_lines
 from mcusia_spark.io.listing import Files
 from mcusia_spark.io.opened import HEAD_ROWS
 from mcusia_spark.io.specs import TableSpec
@@ -31,9 +30,6 @@ class Request:
         """A reader of all the files, with the caller's options over these."""
         return self.files.reader().options(**options).options(**self.settings.options)
 
-    def lines(self) -> DataFrame:
-        return self.files.reader().text(self.files.paths)
-
     @property
     def charset(self) -> str:
         """Java's name for the encoding."""
@@ -41,12 +37,10 @@ class Request:
 
     @cached_property
     def first_bytes(self) -> bytes:
-        lines = self.files.reader().text(self.files.paths, lineSep="\n")
-        raw = F.substring(F.col("value").cast("binary"), 1, _LONGEST_HEAD_LINE)
         found = []
-        for row in lines.select(raw).take(HEAD_ROWS):
-            found.append(bytes(row[0]))
-            if len(row[0]) == _LONGEST_HEAD_LINE:
+        for line in first_lines(self.files, HEAD_ROWS, _LONGEST_HEAD_LINE):
+            found.append(line)
+            if len(line) == _LONGEST_HEAD_LINE:
                 break
         return b"\n".join(found)
 
@@ -70,10 +64,9 @@ class Request:
         """False if the files spell out U+FFFD themselves, and all their bytes are valid UTF-8."""
         if not spells_replacement or self.charset != "utf-8":
             return True
-        lines = Partitioned.of_rows(self.lines().select(F.col("value").cast("binary")))
-        invalid = lines.map(lambda rows: not _is_utf8(b"\n".join(rows[0].to_pylist())))
-        return any(invalid.collect())
+        return bool(sum_over_lines(self.files, _invalid_bytes, 0))
 
 
-def _is_utf8(content: bytes) -> bool:
-    return content.decode(errors="ignore").encode() == content
+def _invalid_bytes(some: Lines) -> int:
+    content = b"\n".join(some.lines.to_pylist())
+    return len(content) - len(content.decode(errors="ignore").encode())

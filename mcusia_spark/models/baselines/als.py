@@ -86,11 +86,11 @@ def _fit_with_mllib(
 ) -> Array:
     from pyspark.ml.recommendation import ALS
 
-    item_ids = data.catalogue.ids
+    index = data.catalogue.index
     blocks = data.schema.blocks
 
     def numbered(block: Block) -> pa.Table:
-        ratings = block.users(item_ids).ratings
+        ratings = block.users(index).ratings
         users = entry_rows(ratings) * blocks + block.number
         return pa.table([users, ratings.indices, ratings.data], _NUMBERED.names)
 

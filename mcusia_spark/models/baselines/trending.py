@@ -12,7 +12,7 @@ from mcusia_spark.data.events import Events
 from mcusia_spark.data.item_activity import decayed_counts, item_trends
 from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned
-from mcusia_spark.linalg.ranking import Eligible, Origin, Ranked
+from mcusia_spark.linalg.ranking import EMPTY, Eligible, Origin, Ranked
 from mcusia_spark.linalg.sparse import Array
 from mcusia_spark.models.base import Context, Model, Scorer, everywhere
 from mcusia_spark.models.baselines.half_life import choose_half_life
@@ -73,8 +73,10 @@ class TrendingScorer(Scorer):
     def predict(self, users: Users, rows: Array, items: Array) -> Array:
         return np.full(len(rows), np.nan)
 
-    def timely_reasons(self, user: Users, items: Array) -> list[str | None]:
-        return ["popular lately"] * len(items)
+    def timely_reasons(self, users: Users, listed: Array) -> Array:
+        found = np.full(listed.shape, None)
+        found[listed != EMPTY] = "popular lately"
+        return found
 
 
 def _lists(

@@ -5,19 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcusia_spark.linalg.ranking import Eligible
-from mcusia_spark.linalg.sparse import Array, cells_of, row_lengths, spans, values_at
+from mcusia_spark.linalg.attribution import factor_terms, for_each_entry, link_terms
+from mcusia_spark.linalg.sparse import Array, Sparse, cells_of, row_lengths, spans, values_at
 from mcusia_spark.models.plus.features import candidate_features
 from mcusia_spark.models.plus.item_index import Histories, ItemIndex
+from mcusia_spark.models.plus.keeping import kept_for
 from mcusia_spark.models.plus.retrievers import choose_retrievers
-from mcusia_spark.models.plus.retrievers.base import NEIGHBOUR_WEIGHT, Candidates, Retriever
-from mcusia_spark.models.plus.weighting import WeightedRatings
+from mcusia_spark.models.plus.retrievers.base import NEIGHBOUR_WEIGHT, Candidates
 
 # What the ranker gets from the head. Its time grows in step with this.
 _CANDIDATES = 48
 _CANDIDATES_WITH_A_LONG_TAIL = 64
 # A long list still leaves it a choice.
 _SPARE_CANDIDATES = 16
+_FEWEST_SPARE_CANDIDATES = 8
 
 # A batch of users holds about this many numbers at once, which a processor's cache can serve.
 _CELLS_PER_BATCH = 1 << 20
@@ -40,31 +41,23 @@ class CandidateBatch:
 
 
 def candidate_batches(
-    index: ItemIndex, histories: Histories, eligible: Eligible, n: int
+    index: ItemIndex, histories: Histories, blocked: Sparse, categories: Array, n: int
 ) -> Iterator[CandidateBatch]:
-    """For lists of n items."""
+    """For a list of n items from each row of categories × items."""
     usual = _CANDIDATES_WITH_A_LONG_TAIL if index.parameters.long_tail else _CANDIDATES
-    depth = max(usual, n + _SPARE_CANDIDATES)
-    retrievers = _retrievers(index, eligible.allowed, depth)
+    spare = max(_SPARE_CANDIDATES // len(categories), _FEWEST_SPARE_CANDIDATES)
+    depth = max(usual, len(categories) * (n + spare))
+    key = (np.packbits(categories).tobytes(), depth)
+    retrievers = kept_for(index, key, lambda: choose_retrievers(index, categories, depth))
     width = min(sum(retriever.width for retriever in retrievers), _MOST_CELLS_PER_USER)
     width = max(width, _CELLS_PER_CANDIDATE * depth)
     costs = width + _CELLS_PER_RATING * row_lengths(histories.weighted.ratings)
     for rows in spans(costs, _CELLS_PER_BATCH):
         users = index.fold_in(histories, rows)
-        blocked = eligible.blocked[rows]
-        found = Candidates.join([retriever.retrieve(users, blocked) for retriever in retrievers])
+        closed = blocked[rows]
+        found = Candidates.join([retriever.retrieve(users, closed) for retriever in retrievers])
         features = candidate_features(index, users, found.items.clip(0), found.neighbour_scores)
         yield CandidateBatch(rows, found.items, features)
-
-
-def _retrievers(index: ItemIndex, allowed: Array, depth: int) -> list[Retriever]:
-    """They cost a pass over the whole model, so a task keeps them for its next block."""
-    key = (np.packbits(allowed).tobytes(), depth)
-    last_key, retrievers = vars(index).get("_last_retrievers", (None, []))
-    if key != last_key:
-        retrievers = choose_retrievers(index, allowed, depth)
-        vars(index)["_last_retrievers"] = (key, retrievers)
-    return list(retrievers)
 
 
 def given_features(index: ItemIndex, histories: Histories, items: Array) -> Array:
@@ -76,10 +69,12 @@ def given_features(index: ItemIndex, histories: Histories, items: Array) -> Arra
     return candidate_features(index, users, items, neighbour_scores)
 
 
-def attribution(index: ItemIndex, user: WeightedRatings, items: Array) -> Array:
-    """`items` × one user's rated items: each rating's term in each first-stage score."""
-    rated = user.confidence.indices
-    rated_factors = index.head_factors[index.head_rows(rated)]
-    neighbours = index.parameters.neighbours[rated][:, items].toarray().T
-    terms = index.factors(items) @ rated_factors.T + NEIGHBOUR_WEIGHT * neighbours
-    return terms * user.confidence.data * index.damping[items, None]
+def attributions(index: ItemIndex, confidence: Sparse, listed: Array) -> Array:
+    """Ratings × places: each one's term in the first-stage score of each listed item."""
+    items = listed.clip(0)
+    rows = index.head_rows(confidence.indices)
+    terms = factor_terms(confidence, index.head_factors, rows, index.factors(items))
+    terms += NEIGHBOUR_WEIGHT * link_terms(confidence, index.parameters.neighbours, listed)
+    terms *= confidence.data[:, None]
+    terms *= for_each_entry(confidence, index.damping[items])
+    return terms

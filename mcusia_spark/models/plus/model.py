@@ -8,7 +8,6 @@ from typing_extensions import Self
 
 from mcusia_spark.config import Config
 from mcusia_spark.config.models import PlusSettings
-from mcusia_spark.data.content import Content
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned
@@ -25,7 +24,7 @@ from mcusia_spark.linalg.sparse import (
 from mcusia_spark.models.base import Context, Model, Scorer, everywhere, remembers_last
 from mcusia_spark.models.plus.candidates import (
     PAIRS_PER_BATCH,
-    attribution,
+    attributions,
     candidate_batches,
     given_features,
 )
@@ -148,7 +147,7 @@ class McusiaPlus(Model):
     def scorers(
         self, context: Context, training: Dataset, users: Partitioned[Users]
     ) -> Partitioned[tuple[Scorer, Users]]:
-        shared = (context, self.rating_model, self._blender(context, training.items.content))
+        shared = (context, self.rating_model, self._blender(context, training))
         if self.temporal:
             return everywhere(TemporalScorer(*shared, self.temporal), users)
         assert self.parameters
@@ -156,7 +155,7 @@ class McusiaPlus(Model):
         return everywhere(kind(*shared, self.parameters, self.ranker), users)
 
     @remembers_last
-    def _blender(self, context: Context, content: Content) -> Blender | None:
+    def _blender(self, context: Context, training: Dataset) -> Blender | None:
         """It is derived and not saved, so that it follows today's catalogue."""
         catalogue, hyper = context.catalogue, _hyperparameters(context)
         if self.temporal:
@@ -166,7 +165,7 @@ class McusiaPlus(Model):
             demand = ItemIndex(self.parameters, hyper).demand(catalogue)
         if demand.counts.all() or not demand.counts.any():
             return None
-        terms = item_terms(catalogue, content, hyper.views)
+        terms = item_terms(training.catalogue, training.items.content, hyper.views)
         return Blender(demand, UnratedItems.of(demand, terms, catalogue.appended))
 
 
@@ -187,12 +186,13 @@ class _TimelessScorer(PlusScorer):
             return ItemIndex(self.parameters, hyper)
         return ItemIndex(self.parameters, hyper, self.context.demographics.lift())
 
-    def rank_rated(self, users: Users, eligible: Eligible, n: int) -> Ranked:
-        ranked = Ranked.empty(len(users), n)
-        for batch in candidate_batches(self.index, self._histories(users), eligible, n):
+    def rank_rated(self, users: Users, eligible: Eligible, categories: Array, n: int) -> Ranked:
+        ranked = Ranked.empty(len(users), n * len(categories))
+        histories = self._histories(users)
+        for batch in candidate_batches(self.index, histories, eligible.blocked, categories, n):
             scores = self.ranker.scores(batch.features) if self.ranker else batch.features[..., 0]
             scores = np.where(batch.items == EMPTY, -np.inf, scores)
-            ranked.put(batch.rows, Ranked.of(batch.items, scores, n))
+            ranked.put(batch.rows, Ranked.in_each(categories, batch.items, scores, n))
         return ranked
 
     def score_rated(self, users: Users, pairs: Sparse) -> Array:
@@ -202,8 +202,8 @@ class _TimelessScorer(PlusScorer):
 
         return scored_in_batches(pairs, of_batch, PAIRS_PER_BATCH)
 
-    def attribute_rated(self, user: Users, items: Array) -> Array:
-        return attribution(self.index, self.index.weigh(user.ratings), items)
+    def attribute_rated(self, users: Users, listed: Array) -> Array:
+        return attributions(self.index, self._weighted(users).confidence, listed)
 
     def confidence(self, users: Users) -> Sparse:
         return with_values(users.ratings, self.context.scale.confidence(users.ratings.data))
@@ -226,13 +226,14 @@ class _TimelessScorer(PlusScorer):
 class _RepeatScorer(_TimelessScorer):
     """For events. The ranker learns from new items alone, so it cannot know of habits."""
 
-    def rank(self, users: Users, eligible: Eligible, n: int) -> Ranked:
-        ranked = super().rank(users, eligible, n)
+    def rank_each(self, users: Users, eligible: Eligible, categories: Array, n: int) -> Ranked:
+        ranked = super().rank_each(users, eligible, categories, n)
         repeats = eligible.open_entries(_log_counts(users))
         if eligible.candidates is not None or not repeats.nnz:
             return ranked
         candidates = binarise(repeats) + pairs_of(ranked.items, repeats.shape[1])
-        return super().rank(users, replace(eligible, candidates=candidates.sorted_indices()), n)
+        candidates.sum_duplicates()
+        return super().rank_each(users, replace(eligible, candidates=candidates), categories, n)
 
     def score(self, users: Users, pairs: Sparse) -> Array:
         gains = values_at(_log_counts(users), entry_cells(pairs), 0)

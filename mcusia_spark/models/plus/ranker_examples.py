@@ -8,7 +8,7 @@ import numpy as np
 from mcusia_spark.data.scale import Scale
 from mcusia_spark.data.users import Users
 from mcusia_spark.linalg.hashing import hash_pairs_to_unit, hash_to_unit
-from mcusia_spark.linalg.ranking import EMPTY, Eligible
+from mcusia_spark.linalg.ranking import EMPTY
 from mcusia_spark.linalg.sparse import Array, Sparse, entry_rows, keep_entries, with_values
 from mcusia_spark.models.plus.candidates import candidate_batches
 from mcusia_spark.models.plus.config import Hyperparameters
@@ -111,8 +111,8 @@ def _folds(ratings: Sparse, room: int, hyper: Hyperparameters) -> Iterator[tuple
 
 
 def _labelled(index: ItemIndex, ratings: Sparse, labels: Sparse) -> Iterator[Examples]:
-    eligible = Eligible(np.ones(ratings.shape[1], bool), blocked=ratings)
-    for batch in candidate_batches(index, index.histories(ratings), eligible, n=1):
+    everything = np.ones((1, ratings.shape[1]), bool)
+    for batch in candidate_batches(index, index.histories(ratings), ratings, everything, n=1):
         present = batch.items != EMPTY
         users = np.arange(batch.rows.start, batch.rows.stop)[:, None]
         found = labels[users, batch.items.clip(0)].toarray() * present

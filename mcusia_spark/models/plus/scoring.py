@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from mcusia_spark.data.users import Users
-from mcusia_spark.linalg.ranking import Eligible, Ranked
+from mcusia_spark.linalg.ranking import EMPTY, Eligible, Ranked
 from mcusia_spark.linalg.sparse import Array, Sparse
 from mcusia_spark.models.base import Context, Scorer
 from mcusia_spark.models.plus.content.blending import Blender
@@ -31,14 +31,21 @@ class PlusScorer(Scorer):
     def rank(self, users: Users, eligible: Eligible, n: int) -> Ranked:
         if eligible.candidates is not None:
             return eligible.best_candidates(partial(self.score, users), n)
-        if self.blender is None:
-            return self.rank_rated(users, eligible, n)
-        of_rated = eligible.among(self.blender.is_rated)
-        rated = Ranked.empty(len(users), n)
+        return self.rank_each(users, eligible, eligible.allowed[None], n)
+
+    def rank_each(self, users: Users, eligible: Eligible, categories: Array, n: int) -> Ranked:
+        """The categories share the candidates that one list would have had, and one scoring."""
+        if eligible.candidates is not None:
+            return super().rank_each(users, eligible, categories, n)
+        wanted = np.logical_or.reduce(categories)
+        of_rated = eligible.among(wanted & self.blender.is_rated if self.blender else wanted)
+        rated = Ranked.empty(len(users), n * len(categories))
         if of_rated.allowed.any():
-            rated = self.rank_rated(users, of_rated, n)
+            rated = self.rank_rated(users, of_rated, categories & of_rated.allowed, n)
+        if self.blender is None:
+            return rated
         score = partial(self._score_rated_for, users)
-        return self.blender.lists(rated, self.confidence(users), eligible, score)
+        return self.blender.lists(rated, self.confidence(users), eligible, categories, score)
 
     def score(self, users: Users, pairs: Sparse) -> Array:
         if self.blender is None:
@@ -46,22 +53,28 @@ class PlusScorer(Scorer):
         score = partial(self._score_rated_for, users)
         return self.blender.scores(self.confidence(users), pairs, score)
 
-    def attribution(self, user: Users, items: Array) -> Array:
-        terms = self.attribute_rated(user, items)
-        if self.blender and (unrated := ~self.blender.is_rated[items]).any():
-            own = user.ratings.indices
-            terms[unrated] = self.blender.attribution(self.confidence(user), own, items[unrated])
+    def attributions(self, users: Users, listed: Array) -> Array:
+        terms = self.attribute_rated(users, listed)
+        if self.blender is None:
+            return terms
+        unrated = (listed != EMPTY) & ~self.blender.is_rated[listed]
+        confidence, ratings = self.confidence(users), users.ratings
+        for row in np.flatnonzero(unrated.any(axis=1)):
+            own = slice(*ratings.indptr[row : row + 2])
+            items = listed[row, unrated[row]]
+            found = self.blender.attribution(confidence[row : row + 1], ratings.indices[own], items)
+            terms[own, unrated[row]] = found.T
         return terms
 
     @abstractmethod
-    def rank_rated(self, users: Users, eligible: Eligible, n: int) -> Ranked:
-        """Like `rank`, where only rated items are allowed and there are no given candidates."""
+    def rank_rated(self, users: Users, eligible: Eligible, categories: Array, n: int) -> Ranked:
+        """Like `rank_each`, where only rated items are allowed and no candidates are given."""
 
     @abstractmethod
     def score_rated(self, users: Users, pairs: Sparse) -> Array: ...
 
     @abstractmethod
-    def attribute_rated(self, user: Users, items: Array) -> Array: ...
+    def attribute_rated(self, users: Users, listed: Array) -> Array: ...
 
     @abstractmethod
     def confidence(self, users: Users) -> Sparse:

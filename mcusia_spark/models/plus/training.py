@@ -100,14 +100,14 @@ def _weighted_blocks(
     data: Dataset, held_out: HeldOut, damping: Array, hyper: Hyperparameters
 ) -> Blocks:
     """Each block's number, and its ratings but for those held out."""
-    item_ids = data.catalogue.ids
+    index = data.catalogue.index
     scale = hyper.scale
 
     def weighted(users: Users) -> WeightedRatings:
         ratings = keep_entries(users.ratings, ~held_out.among(users))
         return WeightedRatings.of(ratings, damping, scale)
 
-    return data.blocks.map(lambda block: (block.number, weighted(block.users(item_ids))))
+    return data.blocks.map(lambda block: (block.number, weighted(block.users(index))))
 
 
 @dataclass(frozen=True)

@@ -49,10 +49,10 @@ def similar_items(
     data: Dataset, wanted: Array, allowed: Array, config: Config
 ) -> list[Partitioned[Similarities]]:
     """For the items that have ratings, and for those that have none."""
-    item_ids, scale = data.catalogue.ids, data.scale
+    index, scale = data.catalogue.index, data.scale
 
     def confidences(block: Block) -> Sparse:
-        ratings = replace(block, events=None).users(item_ids).ratings
+        ratings = replace(block, events=None).users(index).ratings
         lengths = row_lengths(ratings)
         # A product of two entries has the square of this.
         damping = (_LONG_HISTORY / lengths.clip(_LONG_HISTORY)) ** 0.25

@@ -59,11 +59,11 @@ def session_gap(data: Dataset, config: Config) -> float | None:
 def bought_together(
     data: Dataset, wanted: Array, allowed: Array, config: Config
 ) -> list[Partitioned[Similarities]]:
-    item_ids = data.catalogue.ids
+    index = data.catalogue.index
     gap = session_gap(data, config)
 
     def weighted_baskets(block: Block) -> Sparse:
-        baskets = baskets_of(block, item_ids, gap)
+        baskets = baskets_of(block, index, gap)
         sizes = row_lengths(baskets)
         # A product of two entries is the basket's weight.
         roots = ((sizes - 1).clip(1) ** -0.5).astype(np.float32)

@@ -48,19 +48,30 @@ class Blender:
         return self.demand.counts > 0
 
     def lists(
-        self, rated: Ranked, confidence: Sparse, eligible: Eligible, score: RatedScores
+        self,
+        rated: Ranked,
+        confidence: Sparse,
+        eligible: Eligible,
+        categories: Array,
+        score: RatedScores,
     ) -> Ranked:
-        """The lists of rated items, with the unrated ones that score higher."""
+        """The categories' lists of rated items, with the unrated ones that score higher."""
         if not eligible.allowed[self.unrated.items].any():
             return rated
         users = self.demand.interests(confidence)
-        n = rated.items.shape[1]
-        new = self.unrated.best(users, eligible, n)
-        new = replace(new, scores=self._logs(np.where(new.items == EMPTY, 0, new.scores)))
-        rows = np.flatnonzero((new.items[:, 0] != EMPTY) & self._within_reach(users, rated, new))
-        new = new.take(rows)
-        new.scores[:] += self._levels(users, rows, score)[:, None]
-        rated.put(rows, rated.take(rows).merged(new, n))
+        n = rated.items.shape[1] // len(categories)
+        levels = np.full(len(users), np.nan, np.float32)
+        for category, own in zip(categories, rated.split(len(categories)), strict=True):
+            if not (category & eligible.allowed)[self.unrated.items].any():
+                continue
+            new = self.unrated.best(users, eligible.among(category), n)
+            new = replace(new, scores=self._logs(np.where(new.items == EMPTY, 0, new.scores)))
+            rows = np.flatnonzero((new.items[:, 0] != EMPTY) & self._within_reach(users, own, new))
+            unknown = rows[np.isnan(levels[rows])]
+            levels[unknown] = self._levels(users, unknown, score)
+            new = new.take(rows)
+            new.scores[:] += levels[rows, None]
+            own.put(rows, own.take(rows).merged(new, n))
         return rated
 
     def scores(self, confidence: Sparse, pairs: Sparse, score: RatedScores) -> Array:

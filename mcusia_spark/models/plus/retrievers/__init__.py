@@ -16,20 +16,24 @@ from mcusia_spark.models.plus.retrievers.tail import TailRetriever
 _MOST_SCORED_IN_FULL = 65_536
 
 
-def choose_retrievers(index: ItemIndex, allowed: Array, depth: int) -> list[Retriever]:
-    """Retrievers of the allowed items that the ranker scores. No two may propose the same item."""
+def choose_retrievers(index: ItemIndex, categories: Array, depth: int) -> list[Retriever]:
+    """Of the items in any row of categories × items. No two may propose the same item."""
     rated = index.hyper.rated_items
-    scored, tail = _divide_catalogue(index, np.flatnonzero(allowed[:rated]))
-    unrated = rated + np.flatnonzero(allowed[rated:][: index.parameters.ranked_unrated])
-    retrievers: list[Retriever] = [ExhaustiveRetriever(index, np.append(scored, unrated), depth)]
-    if (by_neighbours := TailRetriever(index, tail, depth)).reaches_any:
+    parts = [_scored_in_full(index, own, len(categories)) for own in categories]
+    retrievers: list[Retriever] = [ExhaustiveRetriever(index, parts, depth // len(categories))]
+    tail = np.logical_or.reduce(categories)
+    tail[np.concatenate(parts)] = False
+    if (by_neighbours := TailRetriever(index, np.flatnonzero(tail[:rated]), depth)).reaches_any:
         retrievers.append(by_neighbours)
     return retrievers
 
 
-def _divide_catalogue(index: ItemIndex, items: Array) -> tuple[Array, Array]:
-    """Those to score for every user, and the rest of the tail."""
+def _scored_in_full(index: ItemIndex, allowed: Array, lists: int) -> Array:
+    """The items to score for every user, for one of so many lists."""
+    rated = index.hyper.rated_items
+    items = np.flatnonzero(allowed[:rated])
     scored = int(np.count_nonzero(items < index.head))
-    if 2 * scored < index.head:  # Other items take the place of those that filters removed.
-        scored = min(len(items), _MOST_SCORED_IN_FULL)
-    return items[:scored], items[scored:]
+    if 2 * scored * lists < index.head:  # Other items take the place of those that filters removed.
+        scored = (_MOST_SCORED_IN_FULL if lists == 1 else index.head) // lists
+    unrated = rated + np.flatnonzero(allowed[rated:][: index.parameters.ranked_unrated])
+    return np.append(items[:scored], unrated)

@@ -4,14 +4,16 @@ import numpy as np
 
 from mcusia_spark.linalg.ranking import EMPTY, rule_out
 from mcusia_spark.linalg.sparse import Array, Sparse, product_terms, select_columns, with_values
-from mcusia_spark.linalg.topk import top_columns
+from mcusia_spark.linalg.topk import top_columns_of_parts
 from mcusia_spark.models.plus.item_index import ItemIndex, QueryUsers
 from mcusia_spark.models.plus.retrievers.base import NEIGHBOUR_WEIGHT, Candidates
 
 
 class ExhaustiveRetriever:
-    def __init__(self, index: ItemIndex, items: Array, depth: int) -> None:
-        self.items = items
+    def __init__(self, index: ItemIndex, parts: list[Array], depth: int) -> None:
+        """Each part of the items gives `depth` candidates."""
+        self.items = items = np.unique(np.concatenate(parts))
+        self.parts = [np.searchsorted(items, part) for part in parts]
         self.depth = depth
         self.width = len(items)
         self.damping = index.damping[items]
@@ -28,8 +30,10 @@ class ExhaustiveRetriever:
         scores *= users.popularity_weight
         scores += neighbour_scores
         scores += users.factors @ self.factors
-        best = top_columns(rule_out(scores, select_columns(blocked, self.items)), self.depth)
+        rule_out(scores, select_columns(blocked, self.items))
+        best = top_columns_of_parts(scores, self.parts, self.depth)
         best_scores = np.take_along_axis(scores, best, 1)
+        best_scores[:, 1:][np.diff(best) == 0] = -np.inf
         return Candidates(
             items=np.where(best_scores > -np.inf, self.items[best], EMPTY),
             scores=best_scores,

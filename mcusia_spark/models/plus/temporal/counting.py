@@ -4,13 +4,13 @@ import operator
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-import pyarrow as pa
 
 from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.scale import Scale
 from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey
+from mcusia_spark.io.ids import Index
 from mcusia_spark.linalg.sparse import Sparse, stack
 from mcusia_spark.models.plus.temporal.cutoffs import (
     Cutoff,
@@ -27,12 +27,12 @@ _PAIRS_IN_A_SHARD = 4_000_000
 
 def count_trends(data: Dataset, cutoffs: list[Cutoff], now: float, horizon: float) -> list[Trends]:
     """As of each cut-off, and then as of now."""
-    item_ids = data.catalogue.ids
+    index = data.catalogue.index
     scale = data.scale
     by_position = not all(isinstance(cutoff, TimeCutoff) for cutoff in cutoffs)
 
     def count(block: Block) -> Iterator[list[Trends]]:
-        for events in _contributions(block, item_ids, scale, horizon, by_position):
+        for events in _contributions(block, index, scale, horizon, by_position):
             yield events.count_as_of(cutoffs, now)
 
     def add(these: list[Trends], those: list[Trends]) -> list[Trends]:
@@ -45,12 +45,12 @@ def count_fresh_trends(
     data: Dataset, scale: Scale, old: Trends, since: float, now: float
 ) -> Trends:
     """Of the events after `since`, and of all those of items that `old` has not seen."""
-    item_ids = data.catalogue.ids
+    index = data.catalogue.index
     counted_until = np.where(old.counts > 0, since, -np.inf)
     horizon = old.horizon
 
     def count(block: Block) -> Iterator[Trends]:
-        for events in _contributions(block, item_ids, scale, horizon, shuffle_ties=False):
+        for events in _contributions(block, index, scale, horizon, shuffle_ties=False):
             yield events.count(events.history.times > counted_until[events.history.items], now)
 
     return data.blocks.flat_map(count).reduce(operator.add)
@@ -89,12 +89,12 @@ def count_audiences(data: Dataset, scale: Scale, taste: Taste, trends: Trends) -
 
 
 def _contributions(
-    block: Block, item_ids: pa.Array, scale: Scale, horizon: float, shuffle_ties: bool
+    block: Block, index: Index, scale: Scale, horizon: float, shuffle_ties: bool
 ) -> Iterator[Contributions]:
-    users = block.users(item_ids)
+    users = block.users(index)
     history = History.of(users, scale)
     may_repeat = users.events is None or len(users.events) != users.ratings.nnz
     history = history.with_ties_shuffled() if shuffle_ties else history
     yield Contributions.of(history, horizon, may_repeat)
-    if (guests := block.guest_events(item_ids)) is not None:
-        yield Contributions.of(History.of_guests(guests, len(item_ids), scale), horizon, False)
+    if (guests := block.guest_events(index)) is not None:
+        yield Contributions.of(History.of_guests(guests, len(index), scale), horizon, False)

@@ -11,6 +11,7 @@ from mcusia_spark.data.users import Users
 from mcusia_spark.linalg.ranking import EMPTY, Eligible, Ranked, pairs_of, scored_in_batches
 from mcusia_spark.linalg.sparse import Array, Sparse, binarise, entries_among, row_chunks
 from mcusia_spark.models.plus.clusters import LEADING_FACTORS, UserClusters
+from mcusia_spark.models.plus.keeping import kept_for
 from mcusia_spark.models.plus.temporal.features import features, fixed_mix
 from mcusia_spark.models.plus.temporal.history import History
 from mcusia_spark.models.plus.temporal.ranker import Ranker
@@ -51,21 +52,25 @@ class TemporalLists:
         n: int,
         adjustment: Adjustment | None = None,
         only_own: bool = False,
+        categories: Array | None = None,
     ) -> Ranked:
+        """With categories × items, the list of each in turn."""
         if eligible.candidates is not None:
             return eligible.best_candidates(lambda pairs: self.score(history, pairs, adjustment), n)
-        retriever = Retriever.of(self.snapshot, eligible.allowed, n)
-        ranked = Ranked.empty(len(history), n)
+        categories = eligible.allowed[None] if categories is None else categories
+        places = n * len(categories)
+        retriever = self._retriever(categories, n)
+        ranked = Ranked.empty(len(history), places)
         if not len(retriever.pool):
             return ranked
-        for rows in row_chunks(len(history), n + USUAL_CANDIDATES, _CANDIDATES_AT_ONCE):
+        for rows in row_chunks(len(history), places + USUAL_CANDIDATES, _CANDIDATES_AT_ONCE):
             users = Profiles(self.snapshot, history.take(rows))
             blocked = eligible.blocked[rows]
             own = users.history.confidence
             with_habits = retriever.open_pairs(own, blocked).nnz > 0
             parts = [np.full((len(users), 1), EMPTY)]
             if with_habits:
-                parts.append(retriever.own_items(users, blocked, n))
+                parts.append(retriever.own_items(users, blocked, places))
                 blocked = binarise(blocked) + own
             if not only_own:
                 parts.append(retriever.new_items(users, blocked, n))
@@ -73,7 +78,7 @@ class TemporalLists:
             scores = self.scores(users, candidates, with_habits)
             if adjustment:
                 scores += adjustment(rows, candidates)
-            ranked.put(rows, Ranked.of(candidates, scores, n))
+            ranked.put(rows, Ranked.in_each(categories, candidates, scores, n))
         return ranked
 
     def score(self, history: History, pairs: Sparse, adjustment: Adjustment | None) -> Array:
@@ -94,6 +99,10 @@ class TemporalLists:
         if self.ranker:
             scores += self.ranker.corrections(found, candidates.shape)
         return np.where(candidates == EMPTY, -np.inf, scores)
+
+    def _retriever(self, categories: Array, n: int) -> Retriever:
+        key = (np.packbits(categories).tobytes(), n)
+        return kept_for(self, key, lambda: Retriever.of(self.snapshot, categories, n))
 
     def assign_clusters(self, history: History) -> Array:
         tastes = self.snapshot.taste.fold_in(history.matrix(np.sqrt(history.relevance)))

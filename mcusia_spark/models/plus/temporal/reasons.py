@@ -6,7 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from mcusia_spark.data.timeline import DAY, HOUR
-from mcusia_spark.linalg.sparse import Array, unit_rows
+from mcusia_spark.linalg.attribution import factor_terms, for_each_entry, link_terms
+from mcusia_spark.linalg.sparse import (
+    Array,
+    Sparse,
+    entry_cells,
+    from_rows,
+    keep_entries,
+    row_lengths,
+    values_at,
+    with_values,
+)
 from mcusia_spark.models.plus.temporal.history import History
 from mcusia_spark.models.plus.temporal.snapshot import Snapshot
 from mcusia_spark.models.plus.temporal.trends import Trends
@@ -33,7 +43,7 @@ _RHYTHM_TOLERANCE = 1.35
 _SHARE_THAT_FITS = 2 / 3
 # After this many missed turns it is no longer a habit.
 _LAPSED = 3
-_FEWEST_VISITS = 3
+FEWEST_VISITS = 3
 _SAME_VISIT = 6 * HOUR
 
 _PERIODS = {"today": DAY, "this week": 7 * DAY, "this month": 31 * DAY, "lately": np.inf}
@@ -46,28 +56,32 @@ _USUAL = 2
 _PERIODS_BEFORE_NEW = 4
 
 
-def attribution(snapshot: Snapshot, user: History, own: Array, items: Array) -> Array:
-    """`items` × `own`: each own item's share of the taste and of the transitions behind a score."""
-    event_factors = snapshot.factors(user.items) * snapshot.taste_weights[user.items, None]
-    taste = snapshot.factors(items) @ event_factors.T * np.sqrt(user.relevance)
-    cosines = unit_rows(snapshot.factors(items)) @ unit_rows(snapshot.factors(user.items)).T
-    related = cosines >= _LEAST_COSINE
-    following = np.zeros_like(taste)
-    transitions = snapshot.transitions
-    for back, source in enumerate(user.items[::-1][:_TRACED_EVENTS]):
-        row = slice(transitions.indptr[source], transitions.indptr[source + 1])
-        weight = _FADING**back * np.sqrt(user.relevance[-1 - back])
-        follows = items[:, None] == transitions.indices[row]
-        strengths = follows @ transitions.data[row]
-        following[:, -1 - back] = weight * strengths
-        strong = _STRONG_TRANSITION * transitions.data[row].max(initial=0)
-        related[:, -1 - back] |= strengths > strong
-    by_event = (_shares(taste) + _shares(following)) * related
-    by_item = np.zeros((len(items), len(own) + 1))
-    order = np.argsort(own)
-    places = order[np.searchsorted(own, user.items, sorter=order).clip(max=len(own) - 1)]
-    np.add.at(by_item.T, np.where(own[places] == user.items, places, -1), by_event.T)
-    return by_item[:, :-1]
+def attributions(snapshot: Snapshot, history: History, own: Sparse, listed: Array) -> Array:
+    """Entries of `own` × places: their shares of the taste and the transitions behind a score."""
+    items = listed.clip(0)
+    strengths = np.sqrt(history.relevance)
+    events = history.matrix(strengths)
+    rows, factors = snapshot.factor_table
+    terms = factor_terms(events, factors, rows[events.indices], snapshot.factors(items))
+    lengths = np.where(snapshot.factor_lengths > 0, snapshot.factor_lengths, np.nan)
+    least = for_each_entry(events, _LEAST_COSINE * lengths[items]) * lengths[events.indices, None]
+    related = terms >= least
+    terms *= (snapshot.taste_weights[events.indices] * strengths).astype(np.float32)[:, None]
+    terms = _shares(events, terms)
+
+    traced = np.flatnonzero(history.later_events < _TRACED_EVENTS)
+    latest = keep_entries(events, history.later_events < _TRACED_EVENTS)
+    following = link_terms(latest, snapshot.transitions, listed)
+    strong = _STRONG_TRANSITION * snapshot.strongest_transitions[latest.indices]
+    related[traced] |= following > strong[:, None]
+    weights = _FADING ** history.later_events[traced] * latest.data
+    terms[traced] += _shares(latest, following * weights[:, None])
+    terms *= related
+
+    numbers = with_values(own, np.arange(own.nnz))
+    entries = values_at(numbers, entry_cells(events), own.nnz)
+    ones = np.ones(events.nnz, np.float32)
+    return (from_rows(ones, entries, ones.astype(int), own.nnz + 1).T @ terms)[:-1]
 
 
 def habit(times: Array, now: float, verb: str) -> str | None:
@@ -75,7 +89,7 @@ def habit(times: Array, now: float, verb: str) -> str | None:
     times = times[np.isfinite(times)]
     intervals = np.diff(times)
     intervals = intervals[intervals > _SAME_VISIT]
-    if len(intervals) + 1 < _FEWEST_VISITS:
+    if len(intervals) + 1 < FEWEST_VISITS:
         return None
     for name, period in _RHYTHMS.items():
         fitting = np.abs(np.log(intervals / period)) <= np.log(_RHYTHM_TOLERANCE)
@@ -88,10 +102,10 @@ def habit(times: Array, now: float, verb: str) -> str | None:
 class TrendReasons:
     trends: Trends
 
-    def of(self, item: int) -> str | None:
-        if self._new[item]:
-            return f"new {self._period}"
-        return f"rising {self._period}" if self._rising[item] else None
+    @cached_property
+    def of_items(self) -> Array:
+        texts = np.array([None, f"rising {self._period}", f"new {self._period}"])
+        return texts[np.where(self._new, 2, self._rising)]
 
     @cached_property
     def _period(self) -> str:
@@ -112,5 +126,8 @@ class TrendReasons:
         return faster & gaining & (recent >= _FEWEST_RECENT_USERS)
 
 
-def _shares(terms: Array) -> Array:
-    return terms / (np.abs(terms).sum(axis=1, keepdims=True) + 1e-12)
+def _shares(events: Sparse, terms: Array) -> Array:
+    """Of the sum of the sizes of their user's terms."""
+    ones = np.ones(events.nnz, np.float32)
+    sums = from_rows(ones, np.arange(events.nnz), row_lengths(events), events.nnz) @ np.abs(terms)
+    return terms / for_each_entry(events, sums + np.float32(1e-12))

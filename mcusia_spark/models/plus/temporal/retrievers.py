@@ -10,8 +10,10 @@ from mcusia_spark.linalg.sparse import (
     Sparse,
     entry_rows,
     keep_entries,
+    product_terms,
     row_chunks,
     row_lengths,
+    row_range,
     select_columns,
     with_values,
 )
@@ -26,6 +28,8 @@ _FROM_TRENDING_TASTE = 32
 _FROM_TASTE = 24
 _FROM_HABITS = 64
 USUAL_CANDIDATES = _FROM_TRANSITIONS + _FROM_TRENDS + _FROM_TRENDING_TASTE + _FROM_TASTE
+# With more categories than this, each still gets as many as with this number.
+_MOST_SHARING = 4
 
 # Taste is scored against this many of the liveliest allowed items.
 _POOL = 3_072
@@ -36,39 +40,59 @@ _COMMON_AFFINITY = 0.3
 
 
 @dataclass(frozen=True)
+class _Part:
+    """One category's items in the pool."""
+
+    places: Array
+    hottest: Array
+    """Indices of `places`, by their share of the very latest events."""
+    liveliness: Array
+
+
+@dataclass(frozen=True)
 class Retriever:
-    """For one set of allowed items."""
+    """For the allowed items of one category or several. Several share out what one would get."""
 
     allowed: Array
     pool: Array
+    parts: list[_Part]
     factors: Array
     """Directions × the pool."""
-    hottest: Array
-    """The pool's places, by their share of the very latest events."""
-    liveliness: Array
+    transitions: Sparse
+    """Items × the pool."""
 
     @staticmethod
-    def of(snapshot: Snapshot, allowed: Array, n: int) -> "Retriever":
+    def of(snapshot: Snapshot, categories: Array, n: int) -> "Retriever":
+        """From categories × items."""
         trends = snapshot.trends
-        few = np.count_nonzero(allowed) <= _FROM_TRENDING_TASTE
-        items = np.flatnonzero(allowed if few else allowed & (trends.counts > 0))
-        shares = trends.shares(1 / 32, 1 / 2, 2, 8, 32, np.inf)[items]
-        pool = items[top_columns(shares[None], _POOL + n)[0]]
-        heat = trends.shares(1 / 128, 1 / 32, 1 / 8, 1 / 2)[pool]
+        shares = trends.shares(1 / 32, 1 / 2, 2, 8, 32, np.inf)
+        heat = trends.shares(1 / 128, 1 / 32, 1 / 8, 1 / 2)
+
+        def liveliest(allowed: Array) -> Array:
+            few = np.count_nonzero(allowed) <= _FROM_TRENDING_TASTE
+            items = np.flatnonzero(allowed if few else allowed & (trends.counts > 0))
+            return items[top_columns(shares[None, items], _POOL // len(categories) + n)[0]]
+
+        def part_of(items: Array) -> _Part:
+            hottest = np.argsort(-heat[items], kind="stable")
+            liveliness = np.sqrt(snapshot.trend[items]) + np.float32(1e-12)
+            return _Part(np.searchsorted(pool, items), hottest, liveliness)
+
+        parts = list(map(liveliest, categories))
+        pool = np.unique(np.concatenate(parts))
         return Retriever(
-            allowed=allowed,
+            allowed=np.logical_or.reduce(categories),
             pool=pool,
+            parts=[part_of(items) for items in parts if len(items)],
             factors=np.ascontiguousarray(snapshot.factors(pool).T),
-            hottest=np.argsort(-heat, kind="stable"),
-            liveliness=np.sqrt(snapshot.trend[pool]) + np.float32(1e-12),
+            transitions=select_columns(snapshot.transitions, pool),
         )
 
     def new_items(self, users: Profiles, blocked: Sparse, n: int) -> Array:
-        """Users × at least n distinct items that are not `blocked`, or `EMPTY`."""
+        """Users × at least n distinct items of each category, none `blocked`, or `EMPTY`."""
         linked = self._linked(users, blocked)
         linked_items, _ = padded(linked, row_lengths(linked).max(initial=0), EMPTY)
-        pooled = self._pooled(users, blocked, linked, max(n, _FROM_TRENDING_TASTE))
-        return np.hstack([linked_items, pooled])
+        return np.hstack([linked_items, self._pooled(users, blocked, linked, n)])
 
     def own_items(self, users: Profiles, blocked: Sparse, n: int) -> Array:
         """Users × their strongest habits that are not `blocked`, or `EMPTY`."""
@@ -94,34 +118,41 @@ class Retriever:
         alike = self.open_pairs(self.open_pairs(alike, blocked), followers)
         return followers + keep_clear_top(alike, _FROM_CONTENT)
 
-    def _pooled(self, users: Profiles, blocked: Sparse, linked: Sparse, depth: int) -> Array:
+    def _pooled(self, users: Profiles, blocked: Sparse, linked: Sparse, n: int) -> Array:
         """Trends, trending taste and taste each take their best of what is left of the pool."""
         blocked = select_columns(blocked, self.pool)
         linked = select_columns(linked, self.pool)
-        followers = select_columns(users.followers["long"], self.pool)
+        followers = product_terms(users.readings["long"], self.transitions)
         tastes = users.tastes["all"] + users.tastes["long"] + users.tastes["recent"]
-        hottest = self.hottest[: _FROM_TRENDS + (row_lengths(blocked) + row_lengths(linked)).max()]
+        most_closed = (row_lengths(blocked) + row_lengths(linked)).max()
         chosen = []
-        for rows in row_chunks(len(users), len(self.pool), _CELLS_AT_ONCE):
-            closed = blocked[rows]
+        for rows in row_chunks(len(users), len(self.pool) // len(self.parts), _CELLS_AT_ONCE):
+            closed = row_range(blocked, rows)
             affinity = _peaking_at_one(tastes[rows] @ self.factors, closed)
-            affinity += _peaking_at_one(followers[rows].toarray(), closed)
-            rule_out(rule_out(affinity, closed), linked[rows])
-            taken = affinity[:, hottest] == -np.inf
-            trending = hottest[np.argsort(taken, axis=1, kind="stable")[:, :_FROM_TRENDS]]
-            parts = [self._take(affinity, trending)]
-            trending_taste = (affinity + _COMMON_AFFINITY) * self.liveliness
-            parts.append(self._take(affinity, top_columns(trending_taste, depth)))
-            parts.append(self._take(affinity, top_columns(affinity, _FROM_TASTE)))
-            chosen.append(np.hstack(parts))
+            affinity += _peaking_at_one(row_range(followers, rows).toarray(), closed)
+            rule_out(rule_out(affinity, closed), row_range(linked, rows))
+            found = [self._from_part(affinity, part, most_closed, n) for part in self.parts]
+            chosen.append(np.hstack(found))
         return np.vstack(chosen)
 
-    def _take(self, affinity: Array, places: Array) -> Array:
-        """The items at these places of the pool, which are then ruled out."""
-        at = (np.arange(len(places))[:, None], places)
-        items = np.where(affinity[at] > -np.inf, self.pool[places], EMPTY)
-        affinity[at] = -np.inf
-        return items
+    def _from_part(self, affinity: Array, part: _Part, most_closed: int, n: int) -> Array:
+        """What it takes is ruled out in `affinity`."""
+        sharing = min(len(self.parts), _MOST_SHARING)
+        left = affinity if len(self.parts) == 1 else affinity.take(part.places, axis=1)
+        users = np.arange(len(left))[:, None]
+
+        def take(columns: Array) -> Array:
+            places = part.places[columns]
+            items = np.where(left[users, columns] > -np.inf, self.pool[places], EMPTY)
+            left[users, columns] = affinity[users, places] = -np.inf
+            return items
+
+        hottest = part.hottest[: _FROM_TRENDS + most_closed]
+        open_first = np.argsort(left[:, hottest] == -np.inf, axis=1, kind="stable")
+        trending = take(hottest[open_first[:, : _FROM_TRENDS // sharing]])
+        trending_taste = (left + _COMMON_AFFINITY) * part.liveliness
+        liked = take(top_columns(trending_taste, max(n, _FROM_TRENDING_TASTE // sharing)))
+        return np.hstack([trending, liked, take(top_columns(left, _FROM_TASTE // sharing))])
 
 
 def _peaking_at_one(scores: Array, blocked: Sparse) -> Array:

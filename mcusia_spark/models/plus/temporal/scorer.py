@@ -1,5 +1,6 @@
 """The time-aware lists as a scorer."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,10 +10,12 @@ from mcusia_spark.columns import BASKET, EVENT, QUANTITY
 from mcusia_spark.data.events import Events
 from mcusia_spark.data.users import Users
 from mcusia_spark.io.events import BUILT_IN_WEIGHTS, EventWeights
-from mcusia_spark.linalg.ranking import Eligible, Ranked
+from mcusia_spark.linalg.batching import equal_runs
+from mcusia_spark.linalg.ranking import EMPTY, Eligible, Ranked, pairs_of
 from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,
+    common_cells,
     entries_among,
     keep_entries,
 )
@@ -20,7 +23,12 @@ from mcusia_spark.models.base import remembers_last
 from mcusia_spark.models.plus.scoring import PlusScorer
 from mcusia_spark.models.plus.temporal.history import History
 from mcusia_spark.models.plus.temporal.lists import Adjustment, TemporalLists
-from mcusia_spark.models.plus.temporal.reasons import TrendReasons, attribution, habit
+from mcusia_spark.models.plus.temporal.reasons import (
+    FEWEST_VISITS,
+    TrendReasons,
+    attributions,
+    habit,
+)
 
 # A group's lift is taken no further than this factor, either way.
 _MOST_LIFT = 10
@@ -35,8 +43,9 @@ class TemporalScorer(PlusScorer):
     def trend(self) -> Array:
         return self.lists.snapshot.trend
 
-    def rank_rated(self, users: Users, eligible: Eligible, n: int) -> Ranked:
-        return self.lists.rank(self._history(users), eligible, n, self._group_lift(users))
+    def rank_rated(self, users: Users, eligible: Eligible, categories: Array, n: int) -> Ranked:
+        history, lift = self._history(users), self._group_lift(users)
+        return self.lists.rank(history, eligible, n, lift, categories=categories)
 
     def rank_history(self, users: Users, eligible: Eligible, n: int) -> Ranked:
         history = self._history(users)
@@ -48,19 +57,20 @@ class TemporalScorer(PlusScorer):
     def score_rated(self, users: Users, pairs: Sparse) -> Array:
         return self.lists.score(self._history(users), pairs, self._group_lift(users))
 
-    def attribute_rated(self, user: Users, items: Array) -> Array:
-        return attribution(self.lists.snapshot, self._history(user), user.ratings.indices, items)
+    def attribute_rated(self, users: Users, listed: Array) -> Array:
+        return attributions(self.lists.snapshot, self._history(users), users.ratings, listed)
 
     def confidence(self, users: Users) -> Sparse:
         return self._history(users).confidence
 
-    def timely_reasons(self, user: Users, items: Array) -> list[str | None]:
-        own = set(user.ratings.indices.tolist())
-        return [
-            (self._habit(user.events, item) if item in own and user.events else None)
-            or self._trend_reasons.of(item)
-            for item in items.tolist()
-        ]
+    def timely_reasons(self, users: Users, listed: Array) -> Array:
+        found = self._trend_reasons.of_items[listed]
+        found[listed == EMPTY] = None
+        if users.events is not None:
+            places = np.flatnonzero(listed != EMPTY)
+            for entry, text in self._habits(users.events, pairs_of(listed, users.ratings.shape[1])):
+                found.flat[places[entry]] = text
+        return found
 
     def clusters(self, users: Users) -> Array:
         return self.lists.assign_clusters(self._history(users))
@@ -73,14 +83,19 @@ class TemporalScorer(PlusScorer):
     def _trend_reasons(self) -> TrendReasons:
         return TrendReasons(self.lists.snapshot.trends)
 
-    def _habit(self, events: Events, item: int) -> str | None:
+    def _habits(self, events: Events, pairs: Sparse) -> Iterator[tuple[int, str]]:
+        """The entries that are a habit of their user, who never returned the item."""
         now = self.lists.newest_event
-        events = events.keep((events.items == item) & (events.times <= now))
-        if (events.weights < 0).any():
-            return None
-        events = events.keep(events.weights > 0)
-        buying = habit(events.times[_purchases(events)], now, "buy")
-        return buying or habit(events.times, now, "come back to")
+        found, entries = common_cells(events.items, events.starts, pairs)
+        often = (np.bincount(entries)[entries] >= FEWEST_VISITS) & (events.times[found] <= now)
+        events = Events.of_lengths(np.array([often.sum()]), events.table.take(found[often]))
+        times, weights, bought = events.times, events.weights, _purchases(events)
+        for entry, own in equal_runs(entries[often]):
+            if (weights[own] >= 0).all():
+                own = own[weights[own] > 0]
+                buying = habit(times[own[bought[own]]], now, "buy")
+                if text := buying or habit(times[own], now, "come back to"):
+                    yield entry, text
 
     def _group_lift(self, users: Users) -> Adjustment | None:
         """What a user's demographic group likes counts while their own history is short."""

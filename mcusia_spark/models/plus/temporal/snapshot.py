@@ -53,7 +53,7 @@ class Snapshot:
 
     def factors(self, items: Array) -> Array:
         """Zeros for an item that has none."""
-        rows, factors = self._factors
+        rows, factors = self.factor_table
         return factors.take(rows[items], axis=0)
 
     def leanings(self, items: Array) -> Array:
@@ -63,7 +63,7 @@ class Snapshot:
 
     @cached_property
     def factor_lengths(self) -> Array:
-        rows, factors = self._factors
+        rows, factors = self.factor_table
         return np.linalg.norm(factors, axis=1)[rows]
 
     @cached_property
@@ -80,8 +80,12 @@ class Snapshot:
         return keep_clear_top(keep_entries(by_term, by_term.data > 0), _ITEMS_A_TERM)
 
     @cached_property
+    def strongest_transitions(self) -> Array:
+        return self.transitions.max(axis=1).toarray().ravel()
+
+    @cached_property
     def taste_weights(self) -> Array:
-        rows, _ = self._factors
+        rows, _ = self.factor_table
         return np.append(self.taste.weights, 0)[rows]
 
     @cached_property
@@ -90,7 +94,8 @@ class Snapshot:
         return np.array(list(self.trends.features.values()), np.float32)
 
     @cached_property
-    def _factors(self) -> tuple[Array, Array]:
+    def factor_table(self) -> tuple[Array, Array]:
+        """Each item's row, and the factors."""
         return _lookup(self.taste.items, self.taste.factors, self.width)
 
     @cached_property
