@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from mcusia_spark.cli.libraries import exit_on_missing_libraries
+from mcusia_spark.engine.submitter import prefer_compiled_pyspark
 
 __all__ = ["app", "main"]
 
@@ -14,6 +15,7 @@ _COMMANDS = (
     "evaluate", "score", "tune", "reproduce",
     "runs", "rollback", "report", "export", "forget",
 )  # fmt: skip
+prefer_compiled_pyspark()
 with exit_on_missing_libraries():
     from mcusia_spark.cli.app import app, main
 

@@ -1,11 +1,13 @@
 """PySpark's daemon, with this package imported once, before it forks its workers."""
 
+import gc
 from importlib import import_module
 
-from pyspark import daemon
-
-from mcusia_spark.engine.session import EVERYTHING
+from mcusia_spark.engine.submitter import prefer_compiled_pyspark
 
 if __name__ == "__main__":
-    import_module(EVERYTHING)
-    daemon.manager()
+    prefer_compiled_pyspark()
+    import_module(import_module("mcusia_spark.engine.session").EVERYTHING)
+    # A worker collects garbage after every task, and need not go through the modules each time.
+    gc.freeze()
+    import_module("pyspark.daemon").manager()

@@ -10,10 +10,11 @@ import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import reduce
 from itertools import chain, groupby
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 import pyarrow as pa
 from pyspark import StorageLevel, TaskContext
 from pyspark.sql import DataFrame, SparkSession
@@ -22,6 +23,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from mcusia_spark.engine.failures import explained_failures
 from mcusia_spark.engine.serialising import serialised
+from mcusia_spark.linalg.hashing import murmur3
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -38,6 +40,7 @@ ROWS_AT_ONCE = 500_000
 _PARTIALS_ON_DRIVER = 8
 # So many hashed integers for each partition leave one unreached with a chance of about e^-40.
 _ROUTES_TRIED = 40
+_SPARK_SEED = 42
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class Partitioned(Generic[T]):
             for key, group in groupby(_deserialised(batches), key=lambda pair: pair[0]):
                 yield from combine(key, (value for _, value in group))
 
-        routes = _routes(sources[0].spark, partitions)
+        routes = _routes(partitions)
         frame = reduce(DataFrame.union, (source._serialised(routes) for source in sources))
         shuffled = frame.repartition(partitions, F.col("route"))
         return Partitioned(shuffled.sortWithinPartitions("key", "position"), combined, partitions)
@@ -214,15 +217,10 @@ def _drain(batches: Batches) -> None:
         pass
 
 
-@lru_cache(maxsize=64)
-def _routes(spark: SparkSession, partitions: int) -> list[int]:
+def _routes(partitions: int) -> list[int]:
     """For each partition, an integer that Spark's hash sends there.
 
     With few groups, plain hashing would often put two on one task and leave another idle.
     """
-    if partitions == 1:
-        return [0]
-    tried = f"sequence(0, {_ROUTES_TRIED * partitions})"
-    query = f"SELECT transform({tried}, n -> pmod(hash(n), {partitions})) FROM VALUES (0)"
-    destinations = spark.sql(query).collect()[0][0]
-    return [destinations.index(partition) for partition in range(partitions)]
+    destinations = murmur3(np.arange(_ROUTES_TRIED * partitions), _SPARK_SEED) % partitions
+    return np.unique(destinations, return_index=True)[1].tolist()

@@ -59,6 +59,7 @@ _IN_ONE_PROCESS = {
     "spark.shuffle.compress": "false",
     "spark.ui.enabled": "false",
 }
+_LOCAL_MASTER = re.compile(r"local(\[.*\])?")
 _CORES_BEHIND_CONNECT = 8
 _BLOCKS_IN_A_TASK = 8
 _LEAST_DRIVER_MEGABYTES = 1024
@@ -79,7 +80,7 @@ def start_session(master: str | None = None) -> SparkSession:
         return SparkSession.builder.remote(remote).getOrCreate()
     stated = submitter_jvm().java.lang.System.getProperty if submitted() else dict[str, str]().get
     master = stated("spark.master") or master or "local[*]"
-    local = bool(re.fullmatch(r"local(\[.*\])?", master))
+    local = bool(_LOCAL_MASTER.fullmatch(master))
     settings = _DEFAULTS | (_IN_ONE_PROCESS if local else {})
     if local and _workers_find_the_package():
         settings["spark.python.daemon.module"] = "mcusia_spark.engine.daemon"
@@ -87,14 +88,18 @@ def start_session(master: str | None = None) -> SparkSession:
         settings |= _launching(master, local)
     builder = SparkSession.builder.config(map={k: v for k, v in settings.items() if not stated(k)})
     # NumPy, SciPy and pandas load while the JVM starts, and again in a worker while it plans.
-    imports = Thread(target=import_module, args=[EVERYTHING])
-    imports.start()
+    loaders = [Thread(target=import_module, args=[EVERYTHING])]
+    if submitted():
+        loaders.append(Thread(target=_load_spark_sql))
+    for loader in loaders:
+        loader.start()
     try:
         spark = builder.getOrCreate()
     except Py4JError as error:
         cause = first_cause(str(error))
         raise InputError(f"cannot start Spark on {without_secrets(master)}: {cause}") from None
-    imports.join()
+    for loader in loaders:
+        loader.join()
     if local:
         Thread(target=_start_a_worker, args=[spark]).start()
     return spark
@@ -133,6 +138,10 @@ def task_count(spark: SparkSession, blocks: int) -> int:
     return min(blocks, max(cores(spark), blocks // _BLOCKS_IN_A_TASK))
 
 
+def in_one_process(spark: SparkSession) -> bool:
+    return not is_connect(spark) and bool(_LOCAL_MASTER.fullmatch(str(spark.sparkContext.master)))
+
+
 def is_connect(spark: SparkSession) -> bool:
     return "connect" in type(spark).__module__.split(".")
 
@@ -154,6 +163,16 @@ def _workers_find_the_package() -> bool:
     python = shutil.which(os.environ.get("PYSPARK_PYTHON", sys.executable))
     same_python = bool(python) and Path(str(python)).parent == Path(sys.executable).parent
     return same_python and any(distributions(name="mcusia-spark"))
+
+
+def _load_spark_sql() -> None:
+    """The first query would wait over a second for these classes. Another Spark may lack them."""
+    sql = submitter_jvm().org.apache.spark.sql
+    with suppress(Py4JError, TypeError):
+        sql.internal.SQLConf.get()
+        sql.catalyst.analysis.FunctionRegistry.builtin()
+        sql.util.ArrowUtils.rootAllocator()
+        sql.catalyst.expressions.UnsafeProjection.create(sql.types.StructType())
 
 
 def _start_a_worker(spark: SparkSession) -> None:

@@ -82,7 +82,7 @@ def from_frame(format_name: str, frame: DataFrame) -> Opened:
 
     @cache
     def head() -> list[Row]:
-        rows = frame.select(*(F.col(cell).cast("string") for cell in cells)).take(HEAD_ROWS)
+        rows = frame.select(*(F.col(cell).cast(T.StringType()) for cell in cells)).take(HEAD_ROWS)
         return [[(cell or "").strip() for cell in row] for row in rows]
 
     return Opened(format_name, frame, names, head, lambda _: Survey(frame.count()))

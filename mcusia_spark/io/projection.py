@@ -70,7 +70,9 @@ def raw_rows(
         columns.append(F.col(STATUS))
     lines = [F.col(MALFORMED)] if MALFORMED in present else []
     if whole_lines:
-        cells = (F.col(name).cast("string") for name in present if name not in (MALFORMED, STATUS))
+        cells = (
+            F.col(name).cast(T.StringType()) for name in present if name not in (MALFORMED, STATUS)
+        )
         delimiter = opened.dialect.delimiter if opened.dialect else ","
         lines.append(F.concat_ws(delimiter, *(F.coalesce(cell, F.lit("")) for cell in cells)))
     if lines:
@@ -105,7 +107,9 @@ def _simplified(opened: Opened, role: str, at: int) -> Column:
     given = opened.type_of(at)
     if role in (USER, ITEM, BASKET, EVENT) and isinstance(given, T.DecimalType):
         whole = column.cast(T.DecimalType(38, 0))
-        return F.when(column == whole, whole.cast("string")).otherwise(column.cast("string"))
+        return F.when(column == whole, whole.cast(T.StringType())).otherwise(
+            column.cast(T.StringType())
+        )
     simple = _simple_type(role, given)
     return column if simple == given else column.cast(simple)
 
@@ -131,7 +135,7 @@ def _as_text(column: Column, given: T.DataType) -> Column:
     elif isinstance(given, T.ArrayType):
         values = F.transform(column, lambda element: _as_text(element, given.elementType))
     else:
-        return column.cast("string")
+        return column.cast(T.StringType())
     return F.concat(F.array_join(values, LIST_MARK, ""), F.lit(LIST_MARK))
 
 

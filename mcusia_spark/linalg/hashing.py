@@ -29,3 +29,17 @@ def hash_to_unit(keys: Array, seed: int) -> Array:
 
 def hash_pairs_to_unit(user_keys: Array, item_keys: Array, seed: int) -> Array:
     return hash_to_unit(mix(user_keys) + item_keys.astype(np.uint64), seed)
+
+
+def murmur3(values: Array, seed: int) -> Array:
+    """MurmurHash3 of 32-bit integers, which is Spark's `hash`."""
+
+    def rotated(words: Array, bits: int) -> Array:
+        return words << np.uint32(bits) | words >> np.uint32(32 - bits)
+
+    words = rotated(values.astype(np.uint32) * np.uint32(0xCC9E2D51), 15) * np.uint32(0x1B873593)
+    words = rotated(words ^ np.uint32(seed), 13) * np.uint32(5) + np.uint32(0xE6546B64)
+    words ^= np.uint32(4)
+    words = (words ^ words >> np.uint32(16)) * np.uint32(0x85EBCA6B)
+    words = (words ^ words >> np.uint32(13)) * np.uint32(0xC2B2AE35)
+    return (words ^ words >> np.uint32(16)).view(np.int32)

@@ -18,7 +18,6 @@ from mcusia_spark.io.opened import MALFORMED, Opened, Survey, cell_name
 from mcusia_spark.io.specs import candidates, plain
 
 _PROSE = re.compile(r"[^\W\d]\W*\s")
-_MARKER = rf"(?i)\b({'|'.join(AMONG_NUMBERS)})\b"
 
 
 def open_delimited(request: Request) -> Opened:
@@ -31,7 +30,7 @@ def open_delimited(request: Request) -> Opened:
     in_files = set(map(plain, names))
     folder_values = {k: v for k, v in files.folder_values.items() if plain(k) not in in_files}
     folder_columns = [
-        files.folder_column(key, F.col(FILE_PATH)).cast("string").alias(cell_name(at))
+        files.folder_column(key, F.col(FILE_PATH)).cast(T.StringType()).alias(cell_name(at))
         for at, key in enumerate(folder_values, len(names))
     ]
     names += folder_values
@@ -81,7 +80,7 @@ class _LineCounts:
     """Each file's first line that is not empty."""
 
     @staticmethod
-    def of(some: Lines) -> "_LineCounts":
+    def of(delimiter: str, some: Lines) -> "_LineCounts":
         def count(pattern: str) -> int:
             return pc.match_substring_regex(some.lines, pattern).true_count
 
@@ -91,7 +90,7 @@ class _LineCounts:
             lines=len(some.lines),
             empty=filled.false_count,
             with_replacement=count(r"\xef\xbf\xbd"),
-            with_marker=count(_MARKER),
+            with_marker=count(_marker_in_a_cell(delimiter)),
             first={some.file: some.lines[filled.index(True).as_py()].as_py()} if starts else {},
         )
 
@@ -107,7 +106,9 @@ class _LineCounts:
 
 def _survey(request: Request, dialect: Dialect) -> Survey:
     """One pass over the lines, which are not yet split."""
-    counts = sum_over_lines(request.files, _LineCounts.of, _LineCounts())
+    counts = sum_over_lines(
+        request.files, partial(_LineCounts.of, dialect.delimiter), _LineCounts()
+    )
     if _is_wide(request):
         return Survey(counts.lines // 2, may_be_garbled=True)
     starts = {line: file for file, line in counts.first.items()}
@@ -152,6 +153,14 @@ def _other_headers(request: Request, dialect: Dialect, starts: dict[bytes, FileK
 def _other_names(names: Row, roles: dict[str, list[int]]) -> list[str]:
     taken = {at for columns in roles.values() for at in columns}
     return [plain(name) for at, name in enumerate(names) if at not in taken]
+
+
+def _marker_in_a_cell(delimiter: str) -> str:
+    """A pattern for bytes. Quotation marks and padding may stand around the marker."""
+    mark = (
+        "".join(f"\\x{byte:02x}" for byte in delimiter.encode()) if delimiter.isascii() else "\\W"
+    )
+    return rf"(?i)(^|{mark})\W*({'|'.join(AMONG_NUMBERS)})\W*($|{mark})"
 
 
 def _is_wide(request: Request) -> bool:
