@@ -97,7 +97,7 @@ def common_cells(columns: Array, starts: Array, matrix: Sparse) -> tuple[Array, 
         entry_in[own] = numbers[first:last]
         entry_in.take(columns[start:stop], out=entries[start:stop], mode="clip")
         entry_in[own] = 0
-    found = np.flatnonzero(entries)
+    found = np.flatnonzero(entries > 0)
     return found, entries[found] - 1
 
 

@@ -10,10 +10,10 @@ from mcusia_spark.linalg.sparse import (
     row_lengths,
 )
 
-# Wide rows are first cut into runs of this many columns, whose maxima are quick to find.
-_RUN = 64
-# That pays if it leaves at most one column in so many.
-_WORTHWHILE_CUT = 4
+# The columns of a wide row are dealt into groups of this many, whose maxima are quick to find.
+_GROUP = 16
+# That pays if there are so many groups for each place.
+_WORTHWHILE = 4
 
 
 def top_columns(scores: Array, k: int) -> Array:
@@ -21,8 +21,8 @@ def top_columns(scores: Array, k: int) -> Array:
     rows, width = scores.shape
     if k >= width:
         return np.tile(np.arange(width), (rows, 1))
-    if width >= _WORTHWHILE_CUT * k * _RUN:
-        return _among_best_runs(scores, k)
+    if width >= _WORTHWHILE * k * _GROUP and (found := _among_finalists(scores, k)) is not None:
+        return found
     threshold = np.partition(scores, width - k, axis=1)[:, width - k, None]
     chosen = scores >= threshold
     tied = np.flatnonzero(chosen.sum(axis=1, dtype=np.int32) > k)
@@ -42,14 +42,20 @@ def top_columns_of_parts(scores: Array, parts: list[Array], k: int) -> Array:
     return np.sort(np.hstack(found), axis=1)
 
 
-def _among_best_runs(scores: Array, k: int) -> Array:
-    """The k best scores lie in the k runs of columns with the best maxima."""
-    width = scores.shape[1]
-    maxima = np.maximum.reduceat(scores, np.arange(0, width, _RUN), axis=1)
-    columns = (top_columns(maxima, k)[..., None] * _RUN + np.arange(_RUN)).reshape(-1, k * _RUN)
-    finalists = np.take_along_axis(scores, columns.clip(max=width - 1), 1)
-    finalists[columns >= width] = -np.inf
-    return np.take_along_axis(columns, top_columns(finalists, k), 1)
+def _among_finalists(scores: Array, k: int) -> Array | None:
+    """The k best scores reach the k-th best maximum of a group. None if too many others do."""
+    rows, width = scores.shape
+    groups = width // _GROUP
+    maxima = scores[:, : groups * _GROUP].reshape(rows, _GROUP, groups).max(axis=1)
+    threshold = np.partition(maxima, groups - k, axis=1)[:, groups - k, None]
+    owners, columns = np.divmod(np.flatnonzero(scores >= threshold), width)
+    lengths = np.bincount(owners, minlength=rows)
+    if not rows or lengths.max() >= _WORTHWHILE * k * _GROUP:
+        return None
+    starts = np.cumsum(lengths) - lengths
+    finalists = np.repeat(threshold, lengths.max(), axis=1)
+    finalists[owners, np.arange(len(owners)) - starts[owners]] = scores[owners, columns]
+    return columns[starts[:, None] + top_columns(finalists, k)]
 
 
 def ranked_columns(scores: Array, k: int) -> Array:

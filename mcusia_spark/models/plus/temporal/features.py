@@ -1,15 +1,16 @@
 """What each source says of a user and a candidate. No feature depends on other candidates."""
 
+from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
 
-from mcusia_spark.linalg.ranking import EMPTY
+from mcusia_spark.linalg.ranking import EMPTY, pairs_of
 from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,
-    entry_rows,
-    from_rows,
+    common_cells,
+    row_chunks,
     row_lengths,
 )
 from mcusia_spark.models.plus.temporal.content import similarities
@@ -27,6 +28,7 @@ _LEAST_TRANSITION = 0.001
 _SHORT_FACTORS = 0.02
 # A product of factors counts logarithmically from this share of the longest.
 _SMALL_PRODUCT = 1 / 30
+_CELLS_AT_ONCE = 1 << 17
 
 _FIXED_MIX = {
     "trend_0.5": 0.25,
@@ -50,8 +52,7 @@ def features(users: Profiles, candidates: Array, with_habits: bool) -> Features:
     found = dict(zip(snapshot.trends.features, of_items, strict=True))
     found |= _activity(users, items)
     found |= _taste(users, items)
-    for name, followers in users.followers.items():
-        found[f"follows_{name}"] = np.log1p(cells.values(followers) / _LEAST_TRANSITION)
+    found |= _transitions(users, cells)
     readings = users.readings
     content = similarities(snapshot.terms, list(readings.values()), items)
     found |= {f"content_{name}": np.sqrt(x) for name, x in zip(readings, content, strict=True)}
@@ -103,20 +104,42 @@ def _taste(users: Profiles, items: Array) -> Features:
     snapshot = users.snapshot
     tastes = dict(users.tastes)
     tastes["broad"] = tastes["all"] * (np.arange(tastes["all"].shape[1]) < _BROAD)
-    products = np.stack(list(tastes.values()), axis=1) @ snapshot.factors(items).transpose(0, 2, 1)
+    products = _products(snapshot.factors, items, np.stack(list(tastes.values()), axis=2))
     lengths = snapshot.factor_lengths[items]
     longest = snapshot.factor_lengths.max(initial=0) + np.float32(1e-9)
-    cosines = products / (lengths + _SHORT_FACTORS * longest)[:, None]
-    found = {f"taste_{name}": cosines[:, at] for at, name in enumerate(tastes)}
+    cosines = products / (lengths + _SHORT_FACTORS * longest)[..., None]
+    found = {f"taste_{name}": cosines[..., at] for at, name in enumerate(tastes)}
     found["taste_product"] = np.arcsinh(found["taste_all"] * lengths / (_SMALL_PRODUCT * longest))
     found["taste_length"] = np.sqrt(lengths / longest)
-    found["audience"] = (snapshot.leanings(items) @ users.audience_taste[:, :, None])[..., 0]
+    found["audience"] = _products(snapshot.leanings, items, users.audience_taste[..., None])[..., 0]
     return found
+
+
+def _products(vectors_of: Callable[[Array], Array], items: Array, queries: Array) -> Array:
+    """Users × their items × their queries. A few users at a time stay in the processor's cache."""
+    products = np.empty((*items.shape, queries.shape[2]), np.float32)
+    for rows in row_chunks(len(items), items.shape[1] * queries.shape[1], _CELLS_AT_ONCE):
+        np.matmul(vectors_of(items[rows]), queries[rows], out=products[rows])
+    return products
+
+
+def _transitions(users: Profiles, cells: "Cells") -> Features:
+    latest = users.latest
+    links = users.snapshot.transitions[latest.items]
+    entries, places = cells.find(links.indices, links.indptr[latest.starts])
+    events = np.repeat(
+        np.arange(len(latest.items)), np.diff(np.searchsorted(entries, links.indptr))
+    )
+    strengths = links.data[entries] / np.float32(_LEAST_TRANSITION)
+    return {
+        f"follows_{name}": np.log1p(cells.sums(places, strengths * weights[events]))
+        for name, weights in users.event_weights.items()
+    }
 
 
 def _habits(users: Profiles, cells: "Cells") -> Features:
     habits = users.habits
-    entries, places = cells.find(habits.strengths)
+    entries, places = cells.find(habits.strengths.indices, habits.strengths.indptr)
     found = {}
     for name, values in habits.features.items():
         found[name] = np.zeros(cells.shape, np.float32)
@@ -129,23 +152,18 @@ class Cells:
 
     def __init__(self, candidates: Array, width: int) -> None:
         self.shape = candidates.shape
-        self._stride = width + 1
-        self._keys = (np.arange(len(candidates))[:, None] * self._stride + candidates).ravel()
-        real = candidates != EMPTY
-        ones = np.ones(real.sum(), np.float32)
-        self._mask = from_rows(ones, candidates[real], real.sum(axis=1), width)
+        self._pairs = pairs_of(candidates, width)
+        self._places = np.flatnonzero(candidates != EMPTY)
 
-    def find(self, matrix: Sparse) -> tuple[Array, Array]:
-        """The entries that are at a candidate, and their flat places among the candidates."""
-        keys = entry_rows(matrix).astype(np.int64) * self._stride + matrix.indices
-        places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
-        entries = np.flatnonzero(self._keys[places] == keys)
-        return entries, places[entries]
+    def find(self, items: Array, starts: Array) -> tuple[Array, Array]:
+        """Of some items for each user, those that are candidates, and their flat places."""
+        entries, among = common_cells(items, starts, self._pairs)
+        return entries, self._places[among]
+
+    def sums(self, places: Array, values: Array) -> Array:
+        sums = np.bincount(places, values, self.shape[0] * self.shape[1])
+        return sums.astype(np.float32).reshape(self.shape)
 
     def values(self, matrix: Sparse) -> Array:
-        """Several entries of one cell add up."""
-        wanted = matrix.multiply(self._mask).tocsr()
-        entries, places = self.find(wanted)
-        values = np.zeros(self.shape, np.float32)
-        values.ravel()[places] = wanted.data[entries]
-        return values
+        entries, places = self.find(matrix.indices, matrix.indptr)
+        return self.sums(places, matrix.data[entries])

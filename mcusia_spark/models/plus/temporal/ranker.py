@@ -75,7 +75,8 @@ class Ranker:
     def corrections(self, found: Features, shape: tuple[int, ...]) -> Array:
         """A feature that is not among those found is 0."""
         present = [at for at, name in enumerate(self.names) if name in found]
-        inputs = np.ones((len(present) + 1, *shape), np.float32)
+        inputs = np.empty((len(present) + 1, *shape), np.float32)
+        inputs[-1] = 1
         for row, at in zip(inputs, present, strict=False):
             np.clip(found[self.names[at]], *self.ranges[at], out=row)
         inputs = inputs.reshape(len(inputs), -1)

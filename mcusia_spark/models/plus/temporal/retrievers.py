@@ -34,7 +34,7 @@ _MOST_SHARING = 4
 # Taste is scored against this many of the liveliest allowed items.
 _POOL = 3_072
 # Few enough to stay in the processor's cache.
-_CELLS_AT_ONCE = 1 << 17
+_CELLS_AT_ONCE = 1 << 18
 # The affinity that everyone is taken to have for a trending item, against 2 for their best.
 _COMMON_AFFINITY = 0.3
 
@@ -110,7 +110,7 @@ class Retriever:
     def _linked(self, users: Profiles, blocked: Sparse) -> Sparse:
         """From the whole catalogue: what follows the user's recent items, or is like their last."""
         snapshot = users.snapshot
-        followers = self.open_pairs(users.followers["recent"], blocked)
+        followers = self.open_pairs(users.readings["recent"] @ snapshot.transitions, blocked)
         followers = keep_clear_top(followers, _FROM_TRANSITIONS)
         if not snapshot.terms.nnz:
             return followers

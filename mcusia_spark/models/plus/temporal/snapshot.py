@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mcusia_spark.linalg.sparse import Array, Sparse, divide, keep_entries, product_terms, unit_rows
+from mcusia_spark.linalg.sparse import Array, Sparse, divide, keep_entries, unit_rows
 from mcusia_spark.linalg.topk import keep_clear_top
 from mcusia_spark.models.plus.content.demand import Demand
 from mcusia_spark.models.plus.temporal.habits import Habits
@@ -119,19 +119,25 @@ class Profiles:
         return self.history.latest(max(count for count, _ in _READINGS.values()))
 
     @cached_property
-    def readings(self) -> dict[str, Sparse]:
-        """Users × items, in rows that sum to 1. Events of one moment weigh the same."""
+    def event_weights(self) -> dict[str, Array]:
+        """Of `latest` in each reading. A user's sum to 1, and those of one moment fade alike."""
         latest = self.latest
         sizes = np.bincount(latest.moments)
         ends = np.cumsum(sizes) - 1
         distances = latest.later_events[ends][latest.moments]
-        readings = {}
+        strengths = np.sqrt(latest.relevance + _LEAST_RELEVANCE)
+        found = {}
         for name, (count, fading) in _READINGS.items():
-            counted = distances < count
-            some = latest.keep(counted)
-            weights = fading ** distances[counted] * np.sqrt(some.relevance + _LEAST_RELEVANCE)
-            readings[name] = some.matrix(divide(weights, some.user_sums(weights)[some.owners]))
-        return readings
+            by_distance = np.append(fading ** np.arange(count), 0)
+            weights = by_distance.take(distances, mode="clip") * strengths
+            found[name] = divide(weights, latest.user_sums(weights)[latest.owners])
+        return found
+
+    @cached_property
+    def readings(self) -> dict[str, Sparse]:
+        """The same as users × items."""
+        named = self.event_weights.items()
+        return {name: keep_entries(self.latest.matrix(own), own > 0) for name, own in named}
 
     @cached_property
     def tastes(self) -> dict[str, Array]:
@@ -142,12 +148,6 @@ class Profiles:
     @cached_property
     def audience_taste(self) -> Array:
         return unit_rows((self.tastes["all"] + self.tastes["long"])[:, :AUDIENCE_RANK])
-
-    @cached_property
-    def followers(self) -> dict[str, Sparse]:
-        """Users × the items that follow theirs. A cell may have several entries, which add up."""
-        transitions = self.snapshot.transitions
-        return {name: product_terms(rows, transitions) for name, rows in self.readings.items()}
 
     @cached_property
     def habits(self) -> Habits:
