@@ -83,9 +83,9 @@ class Recommender(ItemListMethods, VectorMethods):
         """`user_id, item_id, prediction, source`: a row for each distinct pair."""
         self._fitted = self._fitted.for_predictions()
         fitted, current = self._current(**fresh)
-        asked, _ = read_pairs(current, fitted.context.catalogue, self.config.input, pairs)
+        asked, needed, _ = read_pairs(current, fitted.context.catalogue, self.config.input, pairs)
         schema = fitted.schemas(current, None, asked).predictions()
-        return fitted.predictions(current, rows_of(asked)).to_frame(schema)
+        return fitted.predictions(needed, rows_of(asked)).to_frame(schema)
 
     def publish(
         self,

@@ -8,7 +8,7 @@ from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.events import Events
 from mcusia_spark.data.merging import Pairs
 from mcusia_spark.io.ids import Index
-from mcusia_spark.linalg.sparse import Array, Sparse, cells_of, from_cells, stack
+from mcusia_spark.linalg.sparse import Array, Sparse, cells_of, distinct, from_cells, stack
 
 
 def has_baskets(data: Dataset) -> bool:
@@ -55,4 +55,4 @@ def _sessions(events: Events, gap: float, width: int) -> Sparse:
 
 def _matrix(baskets: Array, items: Array, width: int) -> Sparse:
     shape = (int(baskets.max(initial=-1)) + 1, width)
-    return from_cells(np.unique(cells_of(baskets, items)), shape)
+    return from_cells(distinct(cells_of(baskets, items)), shape)

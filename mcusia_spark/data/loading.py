@@ -146,7 +146,7 @@ def _packed(
     sources = [_pieces(rated, _RATINGS, schema)]
     if people:
         sources.append(_pieces(people, _USERS, schema))
-    if remembered:
+    if remembered and (schema.profile_names or remembered.sizes.users > remembered.sizes.raters):
         sources.append(
             remembered.blocks.map(_saved_users).pipe(
                 partial(_keyed, _SAVED_USERS, blocks=schema.blocks)

@@ -21,7 +21,14 @@ from mcusia_spark.io import ids
 from mcusia_spark.io.sources import Source
 from mcusia_spark.io.specs import TableSpec
 from mcusia_spark.io.tables import Table
-from mcusia_spark.linalg.sparse import Array, Sparse, cells_of, from_rows, rows_and_columns
+from mcusia_spark.linalg.sparse import (
+    Array,
+    Sparse,
+    cells_of,
+    distinct,
+    from_rows,
+    rows_and_columns,
+)
 
 T = TypeVar("T")
 Rows = Partitioned[pa.Table]
@@ -30,6 +37,8 @@ EXCLUDED = "excluded"
 CANDIDATES = "candidates"
 SHOWN = "shown"
 SHOWN_BY_RUNS = "shown by runs"
+# A table of up to so many rows is brought to the driver, to see which blocks hold its users.
+_FEW_ROWS = 10_000
 _NO_PAIRS = pa.table(dict.fromkeys((USER, ITEM), pa.array([], pa.string())))
 
 
@@ -41,8 +50,18 @@ def rows_of(table: Table) -> Rows:
     return table.rows().map(operator.itemgetter(0))
 
 
-def around_users(data: Dataset, user_ids: pa.Array) -> Dataset:
-    """The data set with only the blocks that these users fall to."""
+def with_few_users(table: Table) -> tuple[Table, pa.Array | None]:
+    """The table once checked, and its users if it is small."""
+    if table.size > _FEW_ROWS:
+        return table.checked(), None
+    table, rows = table.collect(_FEW_ROWS)
+    return table, (rows or _NO_PAIRS)[USER].unique()
+
+
+def around_users(data: Dataset, user_ids: pa.Array | None) -> Dataset:
+    """The data set with only the blocks that these users fall to. None: with all."""
+    if user_ids is None:
+        return data
     numbers = [
         number for (number, _), _ in by_block(pa.table({USER: user_ids}), data.schema.blocks, 0)
     ]
@@ -132,9 +151,10 @@ def distinct_pairs(user_ids: pa.Array, pairs: pa.Table) -> tuple[Array, pa.Array
     """Each pair of one of these users once, in order: the user's row, and the item's id."""
     distinct_users, owners = ids.indexed(pairs[USER])
     item_ids, items = ids.indexed(pairs[ITEM])
-    rows = ids.positions(distinct_users, user_ids)[owners].astype(np.int64)
-    cells = np.unique((rows << 32 | items)[rows >= 0])
-    return cells >> 32, item_ids.take(cells & 0xFFFFFFFF)
+    rows = ids.positions(distinct_users, user_ids)[owners]
+    cells = distinct(cells_of(rows, items)[rows >= 0])
+    rows, items = rows_and_columns(cells)
+    return rows, item_ids.take(items)
 
 
 def _known_pairs(user_ids: pa.Array, index: ids.Index, pairs: pa.Table) -> tuple[Array, Array]:
@@ -146,7 +166,7 @@ def _known_pairs(user_ids: pa.Array, index: ids.Index, pairs: pa.Table) -> tuple
         index.positions(item_ids)[of_pair],
     )
     known = (rows >= 0) & (items >= 0)
-    rows, items = rows_and_columns(np.unique(cells_of(rows[known], items[known])))
+    rows, items = rows_and_columns(distinct(cells_of(rows[known], items[known])))
     return rows, items.astype(np.int32)
 
 

@@ -21,6 +21,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from mcusia_spark.engine.closures import shipped
 from mcusia_spark.engine.failures import explained_failures
 from mcusia_spark.engine.serialising import serialised
 from mcusia_spark.linalg.hashing import murmur3
@@ -150,7 +151,7 @@ class Partitioned(Generic[T]):
         return reduce(merge, [*zero, *partials.collect()])
 
     def to_frame(self: "Partitioned[pa.Table]", schema: pa.Schema) -> DataFrame:
-        source = self.values_of
+        source = shipped(self.spark, self.values_of)
 
         def batches(incoming: Batches) -> Batches:
             for table in source(incoming):

@@ -26,6 +26,9 @@ TYPES = {
 }
 """The types in which ids come out, each able to hold all before it."""
 
+# For one id in so many, Arrow hashes them all sooner than pandas looks these up.
+_MANY_IN = 4
+
 
 def combine_chunks(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
@@ -57,7 +60,7 @@ def positions(ids: pa.Array | pa.ChunkedArray, among: pa.Array | pa.ChunkedArray
 
 @dataclass(frozen=True)
 class Index:
-    """For many calls of `positions` among the same ids. A task hashes them only once."""
+    """For many calls of `positions` among the same ids. Each costs no more than its own ids do."""
 
     ids: pa.Array
 
@@ -67,6 +70,8 @@ class Index:
     def positions(self, ids: pa.Array) -> Array:
         if ids.equals(self.ids[: len(ids)]):
             return np.arange(len(ids), dtype=np.int32)
+        if len(ids) * _MANY_IN >= len(self):
+            return positions(ids, self.ids)
         distinct, places = self._table
         return places[distinct.get_indexer(canonical(ids).to_numpy(zero_copy_only=False))]
 

@@ -121,6 +121,8 @@ def _simple_type(role: str, given: T.DataType) -> T.DataType:
         return given
     if role in (USER, ITEM) and isinstance(given, T.IntegralType | T.FloatType | T.DoubleType):
         return given
+    if role == BASKET and isinstance(given, T.IntegralType):
+        return given
     numeric = isinstance(given, T.NumericType | T.BooleanType)
     amount = role in (RATING, TIME, QUANTITY, RANK, SCORE, FACTOR)
     return T.DoubleType() if numeric and amount else T.StringType()

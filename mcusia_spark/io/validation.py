@@ -126,7 +126,7 @@ class RowValidator:
         for role, read in readers.items():
             if role in values:
                 values[role] = read(values[role], statuses)
-        if BASKET in values:
+        if BASKET in values and not pa.types.is_integer(values[BASKET].type):
             values[BASKET] = ids.canonical(cells.text(values[BASKET], among_numbers=True))
         if TITLE in values:
             values[TITLE] = cells.text(values[TITLE], among_numbers=False)

@@ -63,6 +63,12 @@ def from_cells(cells: Array, shape: tuple[int, int]) -> Sparse:
     return from_rows(np.ones(len(cells), np.float32), columns, lengths, shape[1])
 
 
+def distinct(values: Array) -> Array:
+    """`np.unique`, which from NumPy 2.3 on hashes many integers ten times slower than this."""
+    ordered = np.sort(values, axis=None)
+    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+
+
 def grid(rows: Array, columns: Array, shape: tuple[int, int]) -> Sparse:
     """1 wherever these rows and columns cross. Both ascend."""
     return from_cells(cells_of(rows[:, None], columns).ravel(), shape)

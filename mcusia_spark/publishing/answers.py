@@ -61,12 +61,16 @@ def write_answers(
 ) -> Answers:
     answers = Answers(write_set_aside(inputs.report.tables, folder))
     fitted = inputs.model
+    needs_chances = bool(
+        (inputs.pairs and inputs.data.schema.implicit) or (item_lists and item_lists.needs_chances)
+    )
     if fitted is None:
         with watch.stage("fit"):
-            fitted = Fitted.fit(inputs.data, config)
-    if (inputs.pairs and inputs.data.schema.implicit) or (item_lists and item_lists.needs_chances):
+            fitted = Fitted.fit(inputs.data, config, needs_chances)
+    if needs_chances and not fitted.calibration:
         with watch.stage("calibrate"):
             fitted = fitted.calibrated()
+    if needs_chances:
         assert fitted.calibration
         answers.calibration = fitted.calibration.report
     answers.caps = fitted.model.caps(fitted.context, fitted.training, bool(inputs.pairs))
@@ -129,7 +133,8 @@ def _write_lists(
 def _write_predictions(
     fitted: Fitted, inputs: Inputs, pairs: Table, config: Config, folder: Location
 ) -> Written[SourceCounts]:
-    predictions = fitted.for_predictions().predictions(inputs.data, rows_of(pairs))
+    assert inputs.data_for_pairs
+    predictions = fitted.for_predictions().predictions(inputs.data_for_pairs, rows_of(pairs))
     parts = predictions.map(lambda rows: ({PREDICTIONS: rows}, SourceCounts.of(rows, PREDICTION)))
     schemas = {PREDICTIONS: fitted.schemas(inputs.data, None, pairs).predictions()}
     return write_tables(parts, SourceCounts(), folder, schemas, config.output.formats)

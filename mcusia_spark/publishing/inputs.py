@@ -91,6 +91,8 @@ class Inputs:
     report: ValidationReport
     model: Fitted | None
     """The saved model, if there is one, brought up to date with `data`."""
+    data_for_pairs: Dataset | None = None
+    """The part of `data` that holds their users."""
 
     @staticmethod
     def read(
@@ -114,8 +116,8 @@ class Inputs:
         report += filters.report
         if sources.pairs is None:
             return Inputs(data, filters, None, report, model)
-        pairs, pairs_report = read_pairs(data, catalogue, config.input, sources.pairs)
-        return Inputs(data, filters, pairs, report + pairs_report, model)
+        pairs, needed, pairs_report = read_pairs(data, catalogue, config.input, sources.pairs)
+        return Inputs(data, filters, pairs, report + pairs_report, model, needed)
 
 
 def _item_columns(report: ValidationReport, names: list[str]) -> ItemColumns:

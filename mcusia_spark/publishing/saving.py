@@ -43,16 +43,22 @@ def fit_and_save(
     try:
         _pass_gates(data, report.inputs, config, home)  # Before the work, and again after it.
         with watch.stage("fit"):
-            fitted = Fitted.fit(data, config)
-            if predictions:
-                fitted = fitted.for_predictions()
-            if predictions and not with_users:
-                fitted = fitted.calibrated()
+            fitted, neighbours = together(
+                lambda: _fit(data, config, predictions, with_users),
+                lambda: neighbours_to_save(data, config) if with_users else {},
+            )
+            fitted = replace(fitted, neighbours=neighbours)
         with watch.stage("save"):
             summary = save(fitted, report.inputs, config, home, report.tables, with_users)
     finally:
         data.blocks.unpersist()
     return summary | {"seconds": watch.seconds}
+
+
+def _fit(data: Dataset, config: Config, predictions: bool, with_users: bool) -> Fitted:
+    """A model without users cannot be calibrated later."""
+    fitted = Fitted.fit(data, config, predictions and (data.schema.implicit or not with_users))
+    return fitted.for_predictions() if predictions else fitted
 
 
 def check_model_dir(spark: SparkSession, home: Location) -> None:

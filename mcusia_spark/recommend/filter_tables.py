@@ -124,7 +124,7 @@ def match_pairs(
         return Counter(listed=len(users), matched=int(matched.sum()))
 
     tables = {_OWN: rows_of(table)} | ({USER: rows_of(for_users)} if for_users else {})
-    counts = join_by_user(data, tables, counted).reduce(operator.add)
+    counts = join_by_user(data, tables, counted).reduce(operator.add, Counter())
     return Matched(table, counts["listed"], counts["matched"])
 
 

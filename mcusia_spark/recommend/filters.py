@@ -17,8 +17,8 @@ from mcusia_spark.data.requests import (
     SHOWN,
     Rows,
     around_users,
-    open_checked,
     rows_of,
+    with_few_users,
 )
 from mcusia_spark.data.validation_report import ValidationReport
 from mcusia_spark.engine.partitioned import Partitioned
@@ -44,8 +44,6 @@ FILTER_TABLES = (
     specs.BOOST,
     specs.SHOWN,
 )
-# A table of up to so many rows is brought to the driver, to see which blocks hold its users.
-_FEW_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,7 @@ class Filters:
 
     def needed(self, data: Dataset) -> Dataset:
         """The part of the data that holds the users to answer for."""
-        return data if self.few_users is None else around_users(data, self.few_users)
+        return around_users(data, self.few_users)
 
     def __or__(self, other: "Filters") -> "Filters":
         """These filters of users, with the other's filters of items."""
@@ -154,7 +152,10 @@ def user_filters(
     if named and chosen.for_users and chosen.whom:
         wanted = tables.match_users(chosen.needed(data), chosen.for_users, chosen.whom)
     if to_exclude:
-        excluded = tables.match_pairs(data, catalogue, to_exclude.checked(), chosen.for_users)
+        to_exclude, user_ids = with_few_users(to_exclude)
+        excluded = tables.match_pairs(
+            around_users(data, user_ids), catalogue, to_exclude, chosen.for_users
+        )
     pairs = {EXCLUDED: excluded, CANDIDATES: candidates, SHOWN: shown}
     # A few users may well have no value that an item has.
     unmatched = rules.match_objections(data, matches) if chosen.few_users is None else []
@@ -169,19 +170,17 @@ def user_filters(
 
 def read_pairs(
     data: Dataset, catalogue: Catalogue, settings: InputSettings, source: Source
-) -> tuple[Table, ValidationReport]:
-    """The pairs to predict."""
-    table = open_checked(data, source, specs.PAIRS, settings)
-    return table, tables.match_pairs(data, catalogue, table, None).report
+) -> tuple[Table, Dataset, ValidationReport]:
+    """The pairs to predict, and the part of the data that holds their users."""
+    table, user_ids = with_few_users(Table.open(data.blocks.spark, source, specs.PAIRS, settings))
+    needed = around_users(data, user_ids)
+    return table, needed, tables.match_pairs(needed, catalogue, table, None).report
 
 
 def _chosen_users(table: Table) -> Filters:
-    if table.size > _FEW_ROWS:
-        table = table.checked()
+    table, user_ids = with_few_users(table)
+    if user_ids is None:
         return Filters(table, rows_of(table).map(lambda rows: rows.select([USER])))
-    table, rows = table.collect(_FEW_ROWS)
-    assert rows is not None
-    user_ids = rows[USER].unique()
     whom = Partitioned.of(table.opened.frame.sparkSession, [pa.table({USER: user_ids})], 1)
     return Filters(table, whom, user_ids)
 

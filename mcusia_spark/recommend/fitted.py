@@ -54,14 +54,16 @@ class Fitted:
     """If not, the blocks of `training` are empty, and nothing more can be fitted."""
 
     @staticmethod
-    def fit(data: Dataset, config: Config) -> "Fitted":
+    def fit(data: Dataset, config: Config, calibrated: bool = False) -> "Fitted":
         kind = MODELS[config.model.name]
-        model, demographics = together(
+        model, demographics, calibration = together(
             lambda: kind.fit(data, config),
             lambda: Demographics.fit(data, config) if kind.groups_users(config) else None,
+            lambda: calibrate(data, config, Fitted.fit) if calibrated else None,
         )
         kind.check(data, config, described=demographics is not None)
-        return Fitted(model, Context(config, data.catalogue, data.scale, demographics), data)
+        context = Context(config, data.catalogue, data.scale, demographics)
+        return Fitted(model, context, data, calibration)
 
     @property
     def config(self) -> Config:

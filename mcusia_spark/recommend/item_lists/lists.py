@@ -85,8 +85,7 @@ def item_lists(
     spark = data.blocks.spark
     parts = []
     neighbours = saved.get(_kind(data, config, by_baskets))
-    # A boost may lift an item that was too far to be saved.
-    if neighbours is not None and lister.rules.factors is None:
+    if neighbours is not None:
         tables, wanted = _from_saved(lister, neighbours, _saved_depth(data, config), wanted)
         parts.append(Partitioned.of(spark, tables, 1))
     if wanted.any():
@@ -136,15 +135,21 @@ def _kind(data: Dataset, config: Config, by_baskets: bool) -> str:
 def _from_saved(
     lister: ItemLister, neighbours: Sparse, depth: int, wanted: Array
 ) -> tuple[list[pa.Table], Array]:
-    """The lists that are full or had all neighbours to choose from, and the items that are left."""
+    """The lists that no unsaved neighbour could enter, and the items that are left."""
     was_cut = row_lengths(neighbours) == depth
+    # What a boost could make of an item that was too far to be saved.
+    reach = np.zeros(len(was_cut))
+    if lister.rules.factors is not None and was_cut.any():
+        farthest = neighbours[np.flatnonzero(was_cut)].data.reshape(-1, depth).min(axis=1)
+        reach[was_cut] = farthest * lister.rules.factors[lister.allowed].max(initial=0)
     left = wanted.copy()
     tables = []
     asked = np.flatnonzero(wanted)
     for rows in row_chunks(len(asked), lister.length * lister.rules.lists_each):
         items = asked[rows]
         ranked = lister.lists(SparseSimilarities(items, neighbours[items]))
-        done = (ranked.items != EMPTY).all(axis=1) | ~was_cut[items]
+        unbeaten = (ranked.items != EMPTY) & (ranked.scores >= reach[items, None])
+        done = unbeaten.all(axis=1) | ~was_cut[items]
         tables.append(lister.table(items[done], ranked.take(done)))
         left[items[done]] = False
     return tables, left

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mcusia_spark.linalg.sparse import Array
+from mcusia_spark.linalg.sparse import Array, distinct
 from mcusia_spark.models.plus.temporal.history import History
 
 # With fewer events the test could miss much, so their times are trusted.
@@ -38,5 +38,5 @@ def _statistics(history: History, ranks: Array) -> Array:
     order = np.argsort(history.owners * np.int64(len(ranks)) + ranks, kind="stable")
     items = history.items[order].astype(np.int64)
     steps = (items[:-1] * history.width + items[1:])[history.later_events[:-1] > 0]
-    repeated_steps = len(steps) - len(np.unique(steps))
+    repeated_steps = len(steps) - len(distinct(steps))
     return np.array([surprise.sum(), bursts.max(initial=0), repeated_steps])
