@@ -211,7 +211,7 @@ def dense_product(left: Sparse, right: Sparse) -> Array:
             out += select_columns(left, indices[part]).toarray() @ right[indices[part]].toarray()
         left = keep_entries(left, ~crowded[left.indices])
     for span in spans(row_sums(left, lengths[left.indices]), _TERMS_AT_ONCE):
-        out[span] += product_terms(left[span], right).toarray()
+        out[span] += product_terms(row_range(left, span), right).toarray()
     return out
 
 

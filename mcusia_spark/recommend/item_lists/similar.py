@@ -27,6 +27,8 @@ from mcusia_spark.linalg.sparse import (
     row_lengths,
     row_sums,
     select_columns,
+    side_by_side,
+    stack,
     with_values,
 )
 from mcusia_spark.models.plus.content.terms import item_terms
@@ -90,7 +92,10 @@ class _Similarities:
     def best(self, rows: Array, eligible: Eligible, n: int) -> Ranked:
         columns = np.flatnonzero(eligible.allowed[self.pool])
         scores = self.in_pool if len(rows) == len(self.items) else self.in_pool[rows]
-        ranked = eligible.best(self.pool[columns], lambda some: scores[some].take(columns, 1), n)
+        if len(columns) < len(self.pool):
+            scores = scores.take(columns, axis=1)
+        ranked = eligible.best(self.pool[columns], lambda some: scores[some].copy(), n)
+        ranked = ranked.first(n, ranked.scores > 0)
         if not self.outside.nnz:
             return ranked
         both = ranked.beside(eligible.best_entries(self.outside[rows], n)).matrix(eligible.width)
@@ -105,29 +110,24 @@ class _Measure:
     pool: Array
 
     def of_shard(self, shard: Shard) -> Iterator[Similarities]:
-        return self._of(shard.products())
-
-    def of_unrated(self, items: Array) -> Iterator[Similarities]:
-        return self._of(iter([(items, Sparse((len(items), len(self.norms)), dtype=np.float32))]))
-
-    def _of(self, products: Iterator[tuple[Array, Sparse]]) -> Iterator[Similarities]:
-        pool = self.pool
-        of_pool = self.terms[pool].T.tocsr()
+        """In the pool, both cosines come from one product: terms stand beside the raters."""
+        pool, items = self.pool, shard.items
+        own = shard.sources.data / np.repeat(self.norms[items], row_lengths(shard.sources))
+        sources = with_values(shard.sources, (1 - _CONTENT_WEIGHT) * own)
+        targets = with_values(shard.targets, shard.targets.data / self.norms[shard.targets.indices])
+        left = side_by_side(sources, _CONTENT_WEIGHT * self.terms[items])
+        right = stack([select_columns(targets, pool), self.terms[pool].T.tocsr()])
+        right = with_values(right, right.data * self.liveness[pool][right.indices])
         is_outside = np.ones(len(self.norms), bool)
         is_outside[pool] = False
-        for some, shared in products:
-            for rows in row_chunks(len(some), len(pool)):
-                items, counts = some[rows], shared[rows]
-                norms = (
-                    np.repeat(self.norms[items], row_lengths(counts)) * self.norms[counts.indices]
-                )
-                cosines = with_values(counts, (1 - _CONTENT_WEIGHT) * counts.data / norms)
-                scores = select_columns(cosines, pool).toarray()
-                scores += dense_product(_CONTENT_WEIGHT * self.terms[items], of_pool)
-                scores *= self.liveness[pool]
-                scores[scores <= 0] = -np.inf
-                outside = keep_entries(cosines, is_outside[cosines.indices])
-                yield _Similarities(items, pool, scores, self._with_content(items, outside))
+        others = keep_entries(targets, is_outside[targets.indices])
+        for rows in row_chunks(len(items), len(pool)):
+            outside = self._with_content(items[rows], sources[rows] @ others)
+            yield _Similarities(items[rows], pool, dense_product(left[rows], right), outside)
+
+    def of_unrated(self, items: Array) -> Iterator[Similarities]:
+        sources = Sparse((len(items), 1), dtype=np.float32)
+        return self.of_shard(Shard(items, sources, Sparse((1, len(self.norms)), dtype=np.float32)))
 
     def _with_content(self, items: Array, cosines: Sparse) -> Sparse:
         own, others = self.terms[items[entry_rows(cosines)]], self.terms[cosines.indices]

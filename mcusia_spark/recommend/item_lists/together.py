@@ -8,7 +8,7 @@ baskets with item i, and s the shrinkage.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,7 +23,6 @@ from mcusia_spark.errors import InputError
 from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,
-    binarise,
     entry_rows,
     keep_entries,
     row_lengths,
@@ -81,17 +80,25 @@ class _Measure:
     def of(self, shard: Shard) -> Iterator[Similarities]:
         alone = self.totals.squares
         norms = np.sqrt(self.totals.counts + _SHRINKAGE)
-        unweighted = replace(
-            shard, sources=binarise(shard.sources), targets=binarise(shard.targets)
-        )
-        for (items, both), (_, baskets) in zip(
-            shard.products(), unweighted.products(), strict=True
-        ):
-            # The two products have the same entries in the same order.
-            both = keep_entries(both, baskets.data >= _FEWEST_BASKETS)
+        for items, sums in _with_counts(shard).products():
+            both = keep_entries(
+                with_values(sums, sums.data.real), sums.data.imag >= _FEWEST_BASKETS
+            )
             own, others = items[entry_rows(both)], both.indices
             excess = both.data - alone[own] * alone[others] / self.totals.weight
             scores = excess / (norms[own] * norms[others]) * self.liveness[others]
             kept = (excess > _LEAST_EXCESS * both.data) & (scores > 0)
             scores = keep_entries(with_values(both, scores.astype(np.float32)), kept)
             yield SparseSimilarities(items, scores)
+
+
+def _with_counts(shard: Shard) -> Shard:
+    """One product then gives the baskets' weights as real parts, and their number as imaginary.
+
+    All entries of a basket in `targets` are equal, so their value can move to `sources`.
+    """
+    sources, targets = shard.sources, shard.targets
+    of_baskets = np.append(targets.data, np.float32(0))[targets.indptr[:-1]]
+    weights = sources.data * of_baskets[sources.indices] + np.complex64(1j)
+    ones = np.ones(targets.nnz, np.complex64)
+    return Shard(shard.items, with_values(sources, weights), with_values(targets, ones))
