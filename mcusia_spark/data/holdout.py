@@ -3,6 +3,7 @@
 Events are divided first and merged afterwards, so a later event never changes an earlier side.
 """
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,9 +14,10 @@ import pyarrow as pa
 from mcusia_spark.columns import ATTRIBUTE_MARK, ITEM, TITLE
 from mcusia_spark.config import Config
 from mcusia_spark.data.blocks import Block, block_count
-from mcusia_spark.data.dataset import Dataset, statistics_of
+from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.events import Events
 from mcusia_spark.data.loading import regrouped
+from mcusia_spark.data.statistics import InputStatistics
 from mcusia_spark.data.users import KEY
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.io import ids
@@ -48,8 +50,10 @@ def split_at(data: Dataset, cutoff: float, end: float, config: Config) -> Split 
 
 def training_side(data: Dataset, kept: Partitioned[Block], config: Config) -> Dataset | None:
     """A part of the events, as the data set that reading those alone would give."""
-    blocks = kept.persist()
-    statistics = statistics_of(blocks, data.schema)
+    implicit = data.schema.implicit
+    measured = kept.map(lambda block: (block, InputStatistics.of(block, implicit)))
+    blocks, of_blocks = measured.persist_apart()
+    statistics = of_blocks.reduce(operator.add)
     sizes = statistics.sizes
     if not sizes.ratings:
         blocks.unpersist()

@@ -1,7 +1,9 @@
 """When items were active, counted over all events, guests' too."""
 
+import operator
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -33,38 +35,41 @@ def item_trends(data: Dataset, item_ids: pa.Array, half_life: float | None) -> A
         half_life=half_life if timeline else None,
         width=len(item_ids),
     )
-    return _over_all_events(data, item_ids, counts, np.add).clip(0).astype(np.float32)
+    index = ids.Index(item_ids)
+    implicit = data.schema.implicit
+    of_blocks = data.blocks.flat_map(lambda block: _events_of(block, index, implicit)).map(counts)
+    return of_blocks.reduce(np.add).clip(0).astype(np.float32)
 
 
 def item_spans(data: Dataset) -> tuple[Array, Array]:
     """The time of each item's first and last event; inf and -inf for an item without any."""
-    width = len(data.catalogue)
-    now = data.timeline.now if data.timeline else np.inf
-
-    def spans(events: Events) -> Array:
-        found = np.full((2, width), np.inf)
-        times = np.where(events.times <= now, events.times, -np.inf)
-        np.minimum.at(found[0], events.items, times)
-        np.minimum.at(found[1], events.items, -times)
-        return found
-
-    found = _over_all_events(data, data.catalogue.ids, spans, np.minimum)
-    return found[0], -found[1]
+    spans = data.blocks.map(Spans.in_blocks_of(data)).reduce(operator.add)
+    return spans.first, spans.last
 
 
-def _over_all_events(
-    data: Dataset,
-    item_ids: pa.Array,
-    statistic: Callable[[Events], Array],
-    merge: Callable[[Array, Array], Array],
-) -> Array:
-    implicit = data.schema.implicit
-    index = ids.Index(item_ids)
+@dataclass(frozen=True)
+class Spans:
+    first: Array
+    last: Array
 
-    def of_block(block: Block) -> Array:
-        return reduce(merge, map(statistic, _events_of(block, index, implicit)))
+    @staticmethod
+    def in_blocks_of(data: Dataset) -> Callable[[Block], "Spans"]:
+        index = data.catalogue.index
+        implicit = data.schema.implicit
+        now = data.timeline.now if data.timeline else np.inf
 
-    return data.blocks.map(of_block).reduce(merge)
+        def of_block(block: Block) -> Spans:
+            spans = Spans(np.full(len(index), np.inf), np.full(len(index), -np.inf))
+            for events in _events_of(block, index, implicit):
+                times = np.where(events.times <= now, events.times, -np.inf)
+                np.minimum.at(spans.first, events.items, times)
+                np.maximum.at(spans.last, events.items, times)
+            return spans
+
+        return of_block
+
+    def __add__(self, other: "Spans") -> "Spans":
+        return Spans(np.minimum(self.first, other.first), np.maximum(self.last, other.last))
 
 
 def _events_of(block: Block, index: ids.Index, implicit: bool) -> Iterator[Events]:

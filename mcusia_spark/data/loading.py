@@ -3,6 +3,7 @@
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import starmap
@@ -31,7 +32,7 @@ from mcusia_spark.data.validation_report import (
 )
 from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey
 from mcusia_spark.engine.progress import log
-from mcusia_spark.engine.session import task_count, together
+from mcusia_spark.engine.session import many_short_rows, task_count, together
 from mcusia_spark.errors import InputError
 from mcusia_spark.io import ids, specs
 from mcusia_spark.io.counts import RowCounts, RowStatus
@@ -91,10 +92,11 @@ def read_dataset(
     schema = _schema(rated, people, remembered)
     blocks, summaries = _packed(rated, people, remembered, schema).persist_apart()
     try:
-        (described, item_table), summary = together(
-            partial(read_items, item_table, settings),
-            partial(summaries.reduce, operator.add),
-        )
+        with nullcontext() if rated.opened.scan else many_short_rows(spark):
+            (described, item_table), summary = together(
+                partial(read_items, item_table, settings),
+                partial(summaries.reduce, operator.add),
+            )
         rated = rated.checked(summary.row_counts[_RATINGS])
         people = people and people.checked(summary.row_counts[_USERS])
         _check_values(rated, summary.statistics, schema, settings)

@@ -5,9 +5,9 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from importlib.metadata import distributions
 from pathlib import Path
@@ -35,6 +35,10 @@ _CONFIGURING = (
     "SPARK_REMOTE",
     "PYSPARK_SUBMIT_ARGS",
 )
+_BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
+# A pass over the blocks takes twice as long in larger batches, which fault in new memory.
+_A_FEW_BLOCKS = str(1 << 21)
+_UNLIMITED = str(2**31 - 1)
 # Settings that a command chooses unless whoever submitted it has.
 _DEFAULTS = {
     "spark.ui.showConsoleProgress": "false",
@@ -43,8 +47,7 @@ _DEFAULTS = {
     # pandas writes times in nanoseconds.
     "spark.sql.legacy.parquet.nanosAsLong": "true",
     "spark.sql.execution.arrow.maxRecordsPerBatch": "32768",
-    # Under any other limit, Spark 4 adds up the size of a batch again after every row.
-    "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
+    _BATCH_BYTES: _A_FEW_BLOCKS,
     # glibc would give each large array back to the system, and then fault its pages in again.
     "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 << 20),
@@ -150,6 +153,19 @@ def activate(spark: Any) -> None:
     """Make a session this thread's own. Some sources, such as Iceberg, read its settings so."""
     if not is_connect(spark):
         spark._jvm.org.apache.spark.sql.SparkSession.setActiveSession(spark._jsparkSession)
+
+
+@contextmanager
+def many_short_rows(spark: SparkSession) -> Iterator[None]:
+    """Lifts our limit on a batch, under which Spark 4 adds up its size again after every row."""
+    limited = spark.conf.get(_BATCH_BYTES, None) == _A_FEW_BLOCKS
+    if limited:
+        spark.conf.set(_BATCH_BYTES, _UNLIMITED)
+    try:
+        yield
+    finally:
+        if limited:
+            spark.conf.set(_BATCH_BYTES, _A_FEW_BLOCKS)
 
 
 def together(*jobs: Callable[[], Any]) -> list[Any]:

@@ -22,6 +22,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from mcusia_spark.engine.partitioned import Partitioned
+from mcusia_spark.engine.session import many_short_rows
 from mcusia_spark.errors import InputError
 from mcusia_spark.io.ids import combine_chunks
 from mcusia_spark.io.listing import COMPRESSED, FILE_PATH, Files, name_of
@@ -50,7 +51,8 @@ def sum_over_lines(files: Files, measure: Callable[[Lines], T], zero: T) -> T:
         return reduce(operator.add, map(measure, chain.from_iterable(map(_read, paths))), zero)
     near_start = F.col("_metadata.file_block_start") == 0
     frame = _text(files).select(F.xxhash64(FILE_PATH), F.col("value").cast("binary"), near_start)
-    return Partitioned.of_rows(frame).flat_map(_by_file).map(measure).reduce(operator.add, zero)
+    with many_short_rows(files.spark):
+        return Partitioned.of_rows(frame).flat_map(_by_file).map(measure).reduce(operator.add, zero)
 
 
 def first_lines(files: Files, count: int, longest: int) -> Iterable[bytes]:

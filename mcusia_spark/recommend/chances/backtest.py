@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,8 @@ from mcusia_spark.data.events import Events
 from mcusia_spark.data.holdout import Split, draws, last_of_each, split_at, split_by, training_side
 from mcusia_spark.data.requests import ASKED, listed_items
 from mcusia_spark.data.timeline import as_iso
-from mcusia_spark.data.users import Users
+from mcusia_spark.data.users import KEY, Users
+from mcusia_spark.engine.session import together
 from mcusia_spark.linalg.additive import AdditiveLogistic
 from mcusia_spark.linalg.hashing import hash_to_unit
 from mcusia_spark.linalg.sparse import row_lengths
@@ -60,7 +61,11 @@ def calibrate(
     backtest = _backtest(data.with_own_items(), config)
     train = backtest.split.train
     try:
-        examples = _examples(fit(train, config), backtest, config.seed + _SALT)
+        raters = backtest.split.test.map(lambda block: int((row_lengths(block.ratings) > 0).sum()))
+        fitted, active = together(
+            partial(fit, train, config), partial(raters.reduce, operator.add, 0)
+        )
+        examples = _examples(fitted, backtest, active, config.seed + _SALT)
     finally:
         train.blocks.unpersist()
     held_out = max(data.sizes.events - train.sizes.events, 1)
@@ -108,8 +113,11 @@ def _backtest(data: Dataset, config: Config) -> _Backtest:
     return _Backtest(Split(train, nothing), {"of": "share of events", "share": 0})
 
 
-def _examples(fitted: "Fitted", backtest: _Backtest, seed: int) -> Examples:
-    """Of users who have a history, in an order that does not depend on the cluster."""
+def _examples(fitted: "Fitted", backtest: _Backtest, active: int, seed: int) -> Examples:
+    """Of users who have a history, in an order that does not depend on the cluster.
+
+    `active` users have an event after the cut-off.
+    """
     context = fitted.context
     scale = context.scale
     clock = backtest.clock
@@ -119,11 +127,11 @@ def _examples(fitted: "Fitted", backtest: _Backtest, seed: int) -> Examples:
         rows = block.rows()
         return rows if scale.implicit else rows.filter(scale.likes(np.asarray(rows[RATING])))
 
-    test = backtest.split.test
-    active = test.map(lambda block: int(np.count_nonzero(row_lengths(block.ratings)))).reduce(
-        operator.add, 0
-    )
     shares = np.minimum(1, _USERS / np.array([train.sizes.raters, max(active, 1)]))
+
+    def possible(block: Block) -> Block:
+        """Only these users can be drawn, so no others are shuffled."""
+        return block.take(hash_to_unit(np.asarray(block.table[KEY]), seed) < shares.max())
 
     def sampled(pair: tuple[Scorer, Users]) -> Iterator[Examples]:
         scorer, users = pair
@@ -139,7 +147,10 @@ def _examples(fitted: "Fitted", backtest: _Backtest, seed: int) -> Examples:
         batch = PairFeatures(context, scorer, users, clock)
         yield sample_pairs(batch, happened, 1 / share[chosen], seed)
 
-    scorers = fitted.scorers(train, None, **{ASKED: test.map(positives)})
+    test = backtest.split.test.map(possible).map(positives)
+    scorers = fitted.scorers(
+        replace(train, blocks=train.blocks.map(possible)), None, **{ASKED: test}
+    )
     examples = scorers.flat_map(sampled).reduce(operator.add)
     return examples.take(np.argsort(examples.user_keys, kind="stable"))
 

@@ -10,9 +10,8 @@ import numpy as np
 from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.cooccurrence import Sampling, Shard, item_shards
 from mcusia_spark.data.dataset import Dataset
-from mcusia_spark.data.item_activity import item_spans
+from mcusia_spark.data.item_activity import Spans
 from mcusia_spark.engine.partitioned import Partitioned
-from mcusia_spark.engine.session import together
 from mcusia_spark.linalg.ranking import Eligible, Ranked
 from mcusia_spark.linalg.sparse import (
     Array,
@@ -61,13 +60,14 @@ class Totals:
     """The sum over the rows of their mean squared value."""
     lengths: Array
     """Those of the first block's rows."""
+    spans: Spans | None
 
     @staticmethod
-    def of(number: int, rows: Sparse) -> "Totals":
+    def of(number: int, rows: Sparse, spans: Spans | None) -> "Totals":
         squares, lengths = rows.data.astype(float) ** 2, row_lengths(rows)
         weight = float((row_sums(rows, squares) / lengths.clip(1)).sum())
         sample = lengths if number == 0 else lengths[:0]
-        return Totals(column_counts(rows), column_sums(rows, squares), weight, sample)
+        return Totals(column_counts(rows), column_sums(rows, squares), weight, sample, spans)
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(
@@ -75,6 +75,7 @@ class Totals:
             self.squares + other.squares,
             self.weight + other.weight,
             np.append(self.lengths, other.lengths),
+            self.spans and other.spans and self.spans + other.spans,
         )
 
 
@@ -88,19 +89,23 @@ class Counted:
 
 def count(data: Dataset, rows_of: RowsOf, wanted: Array, seed: int) -> Counted:
     rows = data.blocks.map(lambda block: (block.number, rows_of(block)))
-    totals, spans = together(
-        lambda: rows.map(lambda pair: Totals.of(*pair)).reduce(operator.add),
-        lambda: item_spans(data) if data.usable_timeline else None,
-    )
+    spans_of = Spans.in_blocks_of(data) if data.usable_timeline else None
+
+    def of_block(block: Block) -> Totals:
+        return Totals.of(block.number, rows_of(block), spans_of(block) if spans_of else None)
+
+    totals = data.blocks.map(of_block).reduce(operator.add)
     sampling = Sampling.within(_PAIRS, totals.counts, totals.lengths, wanted)
-    return Counted(totals, _liveness(data, totals.counts, spans), item_shards(rows, sampling, seed))
+    return Counted(
+        totals, _liveness(data, totals.counts, totals.spans), item_shards(rows, sampling, seed)
+    )
 
 
-def _liveness(data: Dataset, counts: Array, spans: tuple[Array, Array] | None) -> Array:
+def _liveness(data: Dataset, counts: Array, spans: Spans | None) -> Array:
     """1 for a live item. It falls with the events that a silent item should have had by now."""
     if spans is None or data.timeline is None:
         return np.ones(len(counts), np.float32)
-    first, last = spans
+    first, last = spans.first, spans.last
     quantiles = data.timeline.quantiles
     # Time is measured in the share of all events so far, so that a quiet season kills nothing.
     born = np.searchsorted(quantiles, first)

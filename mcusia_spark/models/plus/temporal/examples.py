@@ -105,7 +105,9 @@ def _batch(users: Profiles, retriever: Retriever, labels: Sparse, with_habits: b
     cells = Cells(candidates, own.shape[1])
     relevance = cells.values(labels)
     hit = relevance.any(axis=1)
-    columns = [np.broadcast_to(values, candidates.shape)[hit] for values in found.values()]
+    columns = [
+        np.broadcast_to(values, candidates.shape)[hit] for values in (*found.values(), np.ones(1))
+    ]
     return Examples(
         names=list(found),
         features=np.array(columns, np.float16).transpose(1, 2, 0),

@@ -29,6 +29,7 @@ class Examples:
 
     names: list[str]
     features: Array
+    """Those with these names, and a constant."""
     offsets: Array
     """The fixed mix; -inf where there is no candidate."""
     own: Array
@@ -43,9 +44,9 @@ class Examples:
         """The labels are scaled so that a user's best is 1 on average."""
         width = max(part.labels.shape[1] for part in parts)
 
-        def joined(arrays: list[Array], filler: float) -> Array:
+        def joined(arrays: list[Array], filler: float, dtype: type = np.float32) -> Array:
             shape = (sum(map(len, arrays)), width, *arrays[0].shape[2:])
-            whole = np.full(shape, filler, arrays[0].dtype)
+            whole = np.full(shape, filler, dtype)
             for array, end in zip(arrays, np.cumsum(list(map(len, arrays))), strict=True):
                 whole[end - len(array) : end, : array.shape[1]] = array
             return whole
@@ -55,7 +56,7 @@ class Examples:
             names=parts[0].names,
             features=joined([part.features for part in parts], 0),
             offsets=joined([part.offsets for part in parts], -np.inf),
-            own=joined([part.own for part in parts], False),
+            own=joined([part.own for part in parts], False, bool),
             labels=labels / labels.max(axis=1).mean(),
         )
 
@@ -87,14 +88,14 @@ class Ranker:
 
     @staticmethod
     def train(examples: Examples, seed: int) -> "Ranker":
+        """It uses the examples up."""
         some = slice(None, None, 1 + len(examples) // _USERS_FOR_SCALING)
-        sample = examples.features[some][examples.offsets[some] > -np.inf].astype(np.float32)
+        sample = examples.features[some][examples.offsets[some] > -np.inf][:, :-1]
         ranges = np.column_stack([sample.min(axis=0), sample.max(axis=0)])
         means = sample.mean(axis=0)
         deviations = sample.std(axis=0).clip(_LEAST_DEVIATION)
         deviations[[name.startswith(_OF_ITEMS) for name in examples.names]] *= _ITEM_SHRINKAGE
-        inputs = np.ones((*examples.labels.shape, len(means) + 1), np.float32)
-        inputs[..., :-1] = examples.features
+        inputs = examples.features
         inputs -= np.append(means, np.float32(0))
         inputs /= np.append(deviations, np.float32(1))
         hidden, linear, output = network.layers(_train(inputs, examples, seed), inputs.shape[-1])

@@ -1,19 +1,19 @@
 """Fit and refresh the time-aware lists on Spark.
 
 Trends, transitions and audiences are counted over all blocks. A sample trains the SVD and the
-ranker. A fit is three rounds of jobs, and the jobs of a round run side by side.
+ranker. The ranker takes longest, so all but the trends, which it needs, runs beside it.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from mcusia_spark.config import ModelSettings
 from mcusia_spark.data.dataset import Dataset
-from mcusia_spark.data.sampling import on_sample, sample_share, subsample
+from mcusia_spark.data.sampling import on_sample, sample_share
 from mcusia_spark.data.statistics import Sizes
 from mcusia_spark.data.timeline import Timeline
 from mcusia_spark.data.users import Users
@@ -40,9 +40,11 @@ from mcusia_spark.models.plus.temporal.history import History
 from mcusia_spark.models.plus.temporal.lists import TemporalLists
 from mcusia_spark.models.plus.temporal.ranker import Ranker
 from mcusia_spark.models.plus.temporal.snapshot import Snapshot
-from mcusia_spark.models.plus.temporal.taste import Taste
+from mcusia_spark.models.plus.temporal.taste import Audiences, Taste
 from mcusia_spark.models.plus.temporal.transitions import Pairing
 from mcusia_spark.models.plus.temporal.trends import Contributions
+
+T = TypeVar("T")
 
 # Each sample goes to one task.
 _SAMPLE_USERS = 400_000
@@ -78,20 +80,27 @@ def fit_temporal_lists(
     trainer = Trainer(hyper, _pairing(data, hyper), terms)
 
     def train(sample: Users) -> Ranker | None:
-        history = History.of(subsample(sample, share, hyper.seed), hyper.scale).with_ties_shuffled()
+        history = History.of(sample, hyper.scale).with_ties_shuffled()
         as_of = earlier
         if wide:
             sampled = Contributions.of(history, horizon).count_as_of(cutoffs, timeline.now)
             as_of = [replace(part, sums=part.sums / share).rounded() for part in sampled[:-1]]
         return trainer.ranker(history, dict(zip(cutoffs, as_of, strict=True)))
 
-    (ranker, (taste, clusters, noise)), transitions = together(
-        lambda: _on_taste_sample(data, hyper, train, partial(_study, data.sizes, hyper)),
+    def study() -> tuple[Taste, UserClusters, Audiences] | None:
+        taste, clusters, noise = _on_taste_sample(data, hyper, partial(_study, data.sizes, hyper))
+        return (
+            None if noise else (taste, clusters, count_audiences(data, hyper.scale, taste, trends))
+        )
+
+    ranker, studied, transitions = together(
+        lambda: _on_share(data, share, hyper.seed, train),
+        study,
         lambda: count_transitions(data, hyper.scale, _pairing(data, hyper), trends),
     )
-    if noise:
+    if studied is None:
         return None
-    audiences = count_audiences(data, hyper.scale, taste, trends)
+    taste, clusters, audiences = studied
     snapshot = Snapshot(trends, taste, audiences, transitions, terms)
     return TemporalLists(snapshot, ranker, clusters, timeline.now)
 
@@ -118,11 +127,13 @@ def refreshed_lists(lists: TemporalLists, data: Dataset, hyper: Hyperparameters)
     def fit(sample: Users) -> Taste:
         return Taste.fit(History.of(sample, hyper.scale).confidence, hyper)
 
-    (taste,), transitions = together(
-        lambda: _on_taste_sample(data, hyper, fit),
-        lambda: count_transitions(data, hyper.scale, _pairing(data, hyper), trends),
+    def study() -> tuple[Taste, Audiences]:
+        taste = _on_taste_sample(data, hyper, fit)
+        return taste, count_audiences(data, hyper.scale, taste, trends)
+
+    (taste, audiences), transitions = together(
+        study, lambda: count_transitions(data, hyper.scale, _pairing(data, hyper), trends)
     )
-    audiences = count_audiences(data, hyper.scale, taste, trends)
     snapshot = Snapshot(trends, taste, audiences, transitions, old.terms)
     clusters = lists.clusters.rotated(old.factors(taste.items), taste.factors)
     clusters = replace(clusters, centres=unit_rows(clusters.centres))
@@ -150,16 +161,12 @@ def _pairing(data: Dataset, hyper: Hyperparameters) -> Pairing:
     )
 
 
-def _on_taste_sample(
-    data: Dataset, hyper: Hyperparameters, *steps: Callable[[Users], Any]
-) -> list[Any]:
-    """Each step's result. The steps run side by side, and share one pass over the blocks."""
+def _on_taste_sample(data: Dataset, hyper: Hyperparameters, step: Callable[[Users], T]) -> T:
+    return _on_share(data, _share_with(data, hyper.caps.sample_events), hyper.seed, step)
 
-    def work(job: int, sample: Users) -> Any:
-        return steps[job](sample)
 
-    share = _share_with(data, hyper.caps.sample_events)
-    return on_sample(data, share, hyper.seed, len(steps), work, with_events=True)
+def _on_share(data: Dataset, share: float, seed: int, step: Callable[[Users], T]) -> T:
+    return on_sample(data, share, seed, 1, lambda _, sample: step(sample), with_events=True)[0]
 
 
 def _study(sizes: Sizes, hyper: Hyperparameters, sample: Users) -> tuple[Taste, UserClusters, bool]:
