@@ -33,9 +33,16 @@ def on_sample(
     cold: int = 0,
     with_events: bool = False,
 ) -> list[T]:
-    """Give each of several tasks the same seeded share of the users with ratings.
+    """`work` gets its job's number and the sample of `samples`."""
+    return samples(data, share, seed, jobs, cold, with_events).map(lambda job: work(*job)).collect()
 
-    About `cold` of the users without any join them. `work` gets its job's number and the sample.
+
+def samples(
+    data: Dataset, share: float, seed: int, jobs: int, cold: int = 0, with_events: bool = False
+) -> Partitioned[tuple[int, Users]]:
+    """For each of several tasks in order, the same seeded share of the users with ratings.
+
+    About `cold` of the users without any join them.
     """
     index = data.catalogue.index
     cold_share = cold / max(data.sizes.users - data.sizes.raters, 1)
@@ -46,11 +53,10 @@ def on_sample(
         chosen = users.take(hash_to_unit(users.keys, seed) < shares)
         return (((job, block.number), chosen) for job in range(jobs))
 
-    def worked(job: int, parts: Iterable[Users]) -> list[T]:
-        return [work(job, Users.concatenate(list(parts)))]
+    def joined(job: int, parts: Iterable[Users]) -> list[tuple[int, Users]]:
+        return [(job, Users.concatenate(list(parts)))]
 
-    # Job j goes to partition j, so the results arrive in order.
-    return Partitioned.grouped([data.blocks.flat_map(sampled)], jobs, worked).collect()
+    return Partitioned.grouped([data.blocks.flat_map(sampled)], jobs, joined)
 
 
 def subsample(sample: Users, share: float, seed: int) -> Users:

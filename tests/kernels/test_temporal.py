@@ -67,7 +67,7 @@ def test_no_feature_sees_past_its_cutoff(cutoff):
         trends, _ = Contributions.of(log, WEEK).count_as_of([cutoff], START + 70 * DAY)
         past = log.keep(cutoff.past(log))
         users = Profiles(trainer.snapshot(past, trends), past.take(np.flatnonzero(past.lengths)))
-        (examples,) = trainer.examples(log, cutoff, trends, with_habits=True, share=1)
+        (examples,) = trainer.examples(log, cutoff, trends, share=1)
         return features(users, np.tile(np.arange(80), (len(users), 1)), True), examples
 
     hidden = ~cutoff.past(history)
@@ -189,7 +189,7 @@ def test_only_a_rising_item_is_called_rising():
     events = [(item, day * DAY) for item, some in days.items() for day in some]
     history = history_of([(user, *event) for user, event in enumerate(events)], 5)
     reasons = TrendReasons(trends_of(history, 100 * DAY, WEEK))
-    assert list(map(reasons.of, range(5))) == [
+    assert reasons.of_items.tolist() == [
         None,
         "rising this week",
         "new this week",

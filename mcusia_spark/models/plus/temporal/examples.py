@@ -47,22 +47,20 @@ class Trainer:
     pairing: Pairing
     terms: Sparse
 
-    def ranker(self, history: History, cutoffs: dict[Cutoff, Trends]) -> Ranker | None:
-        """None if there is too little future to learn from. The history's ties are shuffled."""
-        with_habits = history.confidence.nnz < len(history.items)
-        parts = [
-            part
-            for cutoff, trends in cutoffs.items()
-            for part in self.examples(history, cutoff, trends, with_habits, 1 / len(cutoffs))
-        ]
+    def ranker(self, parts: list[Examples]) -> Ranker | None:
+        """None if there is too little future to learn from."""
         if sum(map(len, parts)) < _FEWEST_EXAMPLES:
             return None
         return Ranker.train(Examples.concatenate(parts), self.hyper.seed)
 
     def examples(
-        self, history: History, cutoff: Cutoff, trends: Trends, with_habits: bool, share: float
+        self, history: History, cutoff: Cutoff, trends: Trends, share: float
     ) -> Iterator[Examples]:
-        """One cut-off's `share` of the examples. Only users with a relevant candidate teach."""
+        """One cut-off's `share` of the examples. Only users with a relevant candidate teach.
+
+        The history's ties are shuffled.
+        """
+        with_habits = history.confidence.nnz < len(history.items)
         past = history.keep(cutoff.past(history))
         labels = _labels(history, cutoff.future(history))
         users = np.flatnonzero((row_lengths(labels) > 0) & (past.lengths > 0))

@@ -4,20 +4,22 @@ Trends, transitions and audiences are counted over all blocks. A sample trains t
 ranker. The ranker takes longest, so all but the trends, which it needs, runs beside it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 
 from mcusia_spark.config import ModelSettings
 from mcusia_spark.data.dataset import Dataset
-from mcusia_spark.data.sampling import on_sample, sample_share
+from mcusia_spark.data.sampling import on_sample, sample_share, samples
 from mcusia_spark.data.statistics import Sizes
 from mcusia_spark.data.timeline import Timeline
 from mcusia_spark.data.users import Users
-from mcusia_spark.engine.session import together
+from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey
+from mcusia_spark.engine.session import cores, together
 from mcusia_spark.linalg.sparse import select_columns, unit_rows
 from mcusia_spark.models.plus.clusters import UserClusters
 from mcusia_spark.models.plus.config import Hyperparameters
@@ -30,6 +32,7 @@ from mcusia_spark.models.plus.temporal.counting import (
 )
 from mcusia_spark.models.plus.temporal.cutoffs import (
     FEWEST_CUTOFFS,
+    Cutoff,
     last_events_cutoffs,
     shortest_horizon,
     time_cutoffs,
@@ -38,11 +41,11 @@ from mcusia_spark.models.plus.temporal.evidence import times_are_noise
 from mcusia_spark.models.plus.temporal.examples import Trainer
 from mcusia_spark.models.plus.temporal.history import History
 from mcusia_spark.models.plus.temporal.lists import TemporalLists
-from mcusia_spark.models.plus.temporal.ranker import Ranker
+from mcusia_spark.models.plus.temporal.ranker import Examples, Ranker
 from mcusia_spark.models.plus.temporal.snapshot import Snapshot
 from mcusia_spark.models.plus.temporal.taste import Audiences, Taste
 from mcusia_spark.models.plus.temporal.transitions import Pairing
-from mcusia_spark.models.plus.temporal.trends import Contributions
+from mcusia_spark.models.plus.temporal.trends import Contributions, Trends
 
 T = TypeVar("T")
 
@@ -79,13 +82,11 @@ def fit_temporal_lists(
     )
     trainer = Trainer(hyper, _pairing(data, hyper), terms)
 
-    def train(sample: Users) -> Ranker | None:
-        history = History.of(sample, hyper.scale).with_ties_shuffled()
-        as_of = earlier
-        if wide:
-            sampled = Contributions.of(history, horizon).count_as_of(cutoffs, timeline.now)
-            as_of = [replace(part, sums=part.sums / share).rounded() for part in sampled[:-1]]
-        return trainer.ranker(history, dict(zip(cutoffs, as_of, strict=True)))
+    def trends_at(turn: int, history: History) -> Trends:
+        if not wide:
+            return earlier[turn]
+        sampled, _ = Contributions.of(history, horizon).count_as_of([cutoffs[turn]], timeline.now)
+        return replace(sampled, sums=sampled.sums / share).rounded()
 
     def study() -> tuple[Taste, UserClusters, Audiences] | None:
         taste, clusters, noise = _on_taste_sample(data, hyper, partial(_study, data.sizes, hyper))
@@ -94,7 +95,7 @@ def fit_temporal_lists(
         )
 
     ranker, studied, transitions = together(
-        lambda: _on_share(data, share, hyper.seed, train),
+        lambda: _fit_ranker(data, share, trainer, cutoffs, trends_at),
         study,
         lambda: count_transitions(data, hyper.scale, _pairing(data, hyper), trends),
     )
@@ -161,12 +162,41 @@ def _pairing(data: Dataset, hyper: Hyperparameters) -> Pairing:
     )
 
 
+def _fit_ranker(
+    data: Dataset,
+    share: float,
+    trainer: Trainer,
+    cutoffs: list[Cutoff],
+    trends_at: Callable[[int, History], Trends],
+) -> Ranker | None:
+    """The cut-offs' examples are made side by side, and meet in one task."""
+    hyper = trainer.hyper
+    jobs = min(len(cutoffs), cores(data.blocks.spark))
+    if not jobs:
+        return None
+
+    def examples(sampled: tuple[int, Users]) -> Iterator[tuple[ShuffleKey, list[Examples]]]:
+        job, sample = sampled
+        history = History.of(sample, hyper.scale).with_ties_shuffled()
+        for turn in range(job, len(cutoffs), jobs):
+            trends = trends_at(turn, history)
+            yield (
+                (0, turn),
+                list(trainer.examples(history, cutoffs[turn], trends, 1 / len(cutoffs))),
+            )
+
+    def train(_: int, parts: Iterator[list[Examples]]) -> list[Ranker | None]:
+        return [trainer.ranker(list(chain.from_iterable(parts)))]
+
+    made = samples(data, share, hyper.seed, jobs, with_events=True).flat_map(examples)
+    return Partitioned.grouped([made], 1, train).collect()[0]
+
+
 def _on_taste_sample(data: Dataset, hyper: Hyperparameters, step: Callable[[Users], T]) -> T:
-    return _on_share(data, _share_with(data, hyper.caps.sample_events), hyper.seed, step)
-
-
-def _on_share(data: Dataset, share: float, seed: int, step: Callable[[Users], T]) -> T:
-    return on_sample(data, share, seed, 1, lambda _, sample: step(sample), with_events=True)[0]
+    share = _share_with(data, hyper.caps.sample_events)
+    return on_sample(data, share, hyper.seed, 1, lambda _, sample: step(sample), with_events=True)[
+        0
+    ]
 
 
 def _study(sizes: Sizes, hyper: Hyperparameters, sample: Users) -> tuple[Taste, UserClusters, bool]:
