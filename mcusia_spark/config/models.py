@@ -104,6 +104,8 @@ class CapSettings(CommonSettings):
     """`mcusia-plus`, with times: the most of those that train the ranker, at each cut-off."""
     transition_events: int = Field(default=2_000_000, ge=1)
     """`mcusia-plus`, with times: beyond so many events, transitions are of users' latest."""
+    candidate_items: int = Field(default=3_072, ge=64, le=1_000_000)
+    """`mcusia-plus`, with times: the liveliest items, which taste scores for every user."""
     rating_items: int = Field(default=300_000, ge=1)
     """`mcusia-plus`: the most items in the rating model, at about a kilobyte each."""
 

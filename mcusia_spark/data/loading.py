@@ -22,7 +22,7 @@ from mcusia_spark.data.events import DETAILS
 from mcusia_spark.data.items import Items
 from mcusia_spark.data.scale_detection import refuse_strays
 from mcusia_spark.data.schema import Schema
-from mcusia_spark.data.statistics import InputStatistics
+from mcusia_spark.data.statistics import InputStatistics, check_catalogue_size
 from mcusia_spark.data.titles import NO_TITLES, by_item, most_frequent_titles, title_counts
 from mcusia_spark.data.users import KEY
 from mcusia_spark.data.validation_report import (
@@ -38,15 +38,18 @@ from mcusia_spark.io import ids, specs
 from mcusia_spark.io.counts import RowCounts, RowStatus
 from mcusia_spark.io.sources import Source
 from mcusia_spark.io.tables import Table
+from mcusia_spark.linalg.sketch import DistinctSketch
 from mcusia_spark.linalg.sparse import row_lengths
 
-Piece = tuple[ShuffleKey, tuple[str, pa.Table | RowCounts]]
+Piece = tuple[ShuffleKey, tuple[str, pa.Table | RowCounts | DistinctSketch]]
 """Some rows or row counts on their way to a block, under the name of what they are."""
 
 _RATINGS = "ratings"
 _USERS = "users"
 _TITLES = "titles"
 _SAVED_USERS = "saved users"
+_ITEM_SKETCH = "item sketch"
+_SKETCH_MARGIN = 1.1
 _HAD_RATINGS = "had ratings"
 
 
@@ -166,12 +169,15 @@ def _grouped(
 
 def _pieces(table: Table, name: str, schema: Schema) -> Partitioned[Piece]:
     blocks = schema.blocks
+    may_pass_limit = name == _RATINGS and table.size > limits.CATALOGUE
 
     def pieces(validated: Iterable[tuple[pa.Table, RowCounts]]) -> Iterator[Piece]:
-        counts, titles = [], []
+        counts, titles, sketches = [], [], []
 
         def compacted(rows: pa.Table, of_rows: RowCounts) -> pa.Table:
             counts.append(of_rows)
+            if may_pass_limit:
+                sketches.append(DistinctSketch.of(ids.keys(rows[ITEM].unique())))
             if TITLE in rows.column_names:
                 titles.append(title_counts(rows))
                 rows = rows.drop_columns(TITLE)
@@ -181,6 +187,7 @@ def _pieces(table: Table, name: str, schema: Schema) -> Partitioned[Piece]:
         if titles:
             yield from ((key, (_TITLES, part)) for key, part in by_item(titles, blocks))
         yield (0, 0), (name, sum(counts, RowCounts()))
+        yield (0, 0), (_ITEM_SKETCH, sum(sketches, DistinctSketch()))
 
     return table.rows().pipe(pieces)
 
@@ -217,6 +224,9 @@ def _pack(
             row_counts[name] += piece
         else:
             parts[name].append(piece)
+    # The first block refuses too many items at once. The exact count would take a whole pass.
+    sketch = sum(parts.pop(_ITEM_SKETCH, []), DistinctSketch())
+    check_catalogue_size(int(sketch.estimate / _SKETCH_MARGIN))
     tables = {
         name: pa.concat_tables(some, promote_options="permissive") for name, some in parts.items()
     }

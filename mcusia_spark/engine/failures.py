@@ -50,6 +50,11 @@ def explained_failures(
                 f"the executors' Python lacks {missing[1]}. Install mcusia-spark there, or ship it "
                 "with --py-files and its dependencies with --archives (see docs/installing.md)"
             ) from None
+        if "java.lang.OutOfMemoryError" in text:
+            raise McusiaError(
+                "Spark ran out of memory. Raise --driver-memory, and on a cluster "
+                "--executor-memory (see docs/cluster.md)"
+            ) from None
         if ours := re.search(r"mcusia_spark\.errors\.InputError: (.*)", text):
             raise InputError(ours[1]) from None
         if unreadable := _UNREADABLE.search(text):

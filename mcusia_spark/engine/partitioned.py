@@ -38,7 +38,7 @@ _SERIALISED = pa.schema(
 )
 _PAIRS = pa.schema([("key", pa.int64()), ("value", pa.binary()), ("second", pa.binary())])
 ROWS_AT_ONCE = 500_000
-_PARTIALS_ON_DRIVER = 8
+_PARTIALS_ON_DRIVER = 4
 # So many hashed integers for each partition leave one unreached with a chance of about e^-40.
 _ROUTES_TRIED = 40
 _SPARK_SEED = 42
@@ -144,7 +144,7 @@ class Partitioned(Generic[T]):
             return (task_number() % _PARTIALS_ON_DRIVER, task_number()), value
 
         partials = self.pipe(merged)
-        if self.partitions > 4 * _PARTIALS_ON_DRIVER:
+        if self.partitions > 2 * _PARTIALS_ON_DRIVER:
             partials = Partitioned.grouped(
                 [partials.map(keyed)], _PARTIALS_ON_DRIVER, lambda _, values: merged(values)
             )

@@ -30,8 +30,8 @@ class Survey:
     """The lines that Spark passes over."""
     may_be_garbled: bool = False
     """Whether U+FFFD in a cell shows bytes in another encoding, and is not the source's text."""
-    may_have_markers: bool = True
-    """False if no cell is `NULL` or its like."""
+    marked_columns: set[int] | None = None
+    """Those in which a cell may be `NULL` or its like. None: any."""
     other_headers: list[Row] = field(default_factory=list)
     """Other files' spellings of the same header."""
 

@@ -90,8 +90,8 @@ def _scanned(opened: Opened, mapping: ColumnMapping) -> Partitioned[pa.Table] | 
         inexact = isinstance(kind, T.FloatType | T.DoubleType) and simple[role] != T.StringType()
         if not (inexact or isinstance(kind, T.IntegralType | T.StringType) or simple[role] == kind):
             return None
-    schema = pa.schema({role: to_arrow_type(kind) for role, kind in simple.items()})
-    as_given = [to_arrow_type(kind) for kind in given.values()]
+    schema = pa.schema({role: _in_arrow(kind) for role, kind in simple.items()})
+    as_given = [_in_arrow(kind) for kind in given.values()]
     names = [opened.names[at] for at in mapping.roles.values()]
 
     def cast(rows: pa.Table) -> pa.Table:
@@ -100,6 +100,10 @@ def _scanned(opened: Opened, mapping: ColumnMapping) -> Partitioned[pa.Table] | 
         return pa.table(cells, schema=schema)
 
     return opened.scan(list(dict.fromkeys(names))).map(cast)
+
+
+def _in_arrow(kind: T.DataType) -> pa.DataType:
+    return pa.timestamp("us", "UTC") if isinstance(kind, T.TimestampType) else to_arrow_type(kind)
 
 
 def _simplified(opened: Opened, role: str, at: int) -> Column:

@@ -197,7 +197,12 @@ def _validator(
         time_format = find_time_format(opened.names[at], opened.first_cells(at), label)
     guest_ids = tuple(settings.guests) if spec.holds_interactions else ()
     # In an exclusion file `NA` stays an id, since the catalogue may have one.
-    with_markers = spec.ids if survey.may_have_markers and not spec.blocks else ()
+    marked = survey.marked_columns
+    with_markers = [
+        role
+        for role in spec.ids
+        if not spec.blocks and (marked is None or mapping.roles[role] in marked)
+    ]
     return RowValidator(
         delimited=opened.dialect is not None,
         # A JSON row, or a row of an exclusion file, may have its id under another name.

@@ -2,6 +2,7 @@ import operator
 import os
 
 import pytest
+from pyspark.sql import functions as F
 
 from mcusia_spark import InputError
 from mcusia_spark.engine.partitioned import Partitioned, task_number
@@ -29,3 +30,11 @@ def test_the_sides_of_kept_pairs_are_computed_once_and_read_apart(spark):
     firsts, seconds = drawn.map(lambda draw: (draw, draw.hex())).persist_apart()
     assert [draw.hex() for draw in firsts.collect()] == seconds.collect()
     firsts.unpersist()
+
+
+@pytest.mark.parametrize("partitions", [3, 37])
+def test_each_group_gets_its_own_partition(spark, partitions):
+    numbers = Partitioned.of(spark, range(partitions), 1).map(lambda n: ((n, 0), n))
+    frame = Partitioned.grouped([numbers], partitions, lambda key, _: [key]).frame
+    found = frame.select("key", F.spark_partition_id()).collect()
+    assert list(map(tuple, found)) == [(n, n) for n in range(partitions)]

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,7 +7,7 @@ from pytest import approx
 
 from mcusia_spark.linalg.ranking import within_cap
 from mcusia_spark.linalg.sparse import dense_product
-from mcusia_spark.linalg.topk import keep_top, ranked_columns
+from mcusia_spark.linalg.topk import keep_top, ranked_columns, top_columns
 from tests.helpers import matrix
 
 _ = None
@@ -37,3 +38,12 @@ def test_a_cap_passes_over_items_with_any_attribute_used_up():
     genres = matrix([[1, _], [1, 1], [_, 1], [_, _], [_, 1]])
     kept = within_cap(np.array([[0, 1, 2, 4, 3], [1, 0, 2, -1, -1]]), genres, cap=1, n=3)
     assert kept.astype(int).tolist() == [[1, 0, 1, 0, 1], [1, 0, 0, 0, 0]]
+
+
+@pytest.mark.parametrize("levels", [2, 40, 10_000])
+def test_the_best_of_wide_rows_are_those_of_a_stable_sort(levels):
+    scores = np.random.default_rng(levels).integers(levels, size=(20, 1_003)).astype(np.float32)
+    scores[0, -1] = levels
+    scores[scores == 0] = -np.inf
+    expected = np.sort(np.argsort(-scores, axis=1, kind="stable")[:, :5], axis=1)
+    assert np.array_equal(top_columns(scores, 5), expected)

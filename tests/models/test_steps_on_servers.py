@@ -16,6 +16,7 @@ import json, sys
 from pyspark.sql import SparkSession
 from mcusia_spark import steps
 from mcusia_spark.data import blocks
+from mcusia_spark.engine import closures
 
 master, rows, genres = sys.argv[1], *map(json.loads, sys.argv[2:])
 builder = SparkSession.builder.config(map={
@@ -33,6 +34,7 @@ ratings = spark.createDataFrame(rows, "user_id long, item_id long, rating int")
 clusters = steps.user_clusters(ratings, 4, {"model.start_sample": 0}).cache()
 found = {"clusters": clusters.collect()}
 if master == "connect":
+    closures._LARGEST_IN_A_PLAN = 0
     item_clusters = steps.attribute_clusters(spark.createDataFrame(genres, ["item_id", "genres"]))
     weights = steps.attribute_weights(ratings, item_clusters, len(genres))
     pairs = steps.candidates(ratings, clusters, item_clusters).join(clusters, "cluster")

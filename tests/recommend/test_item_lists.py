@@ -117,10 +117,15 @@ def test_one_items_list_comes_from_the_saved_neighbours_if_they_suffice(model, t
     assert scores_of(saved.similar_items(3, **far)) == pytest.approx(
         scores_of(model.similar_items(3, **far))
     )
+    lifted = {"for_items": [3, 12], "boost": pd.DataFrame({"item_id": range(10, 16), "factor": 50})}
+    assert scores_of(saved.similar_items(3, **lifted)) == pytest.approx(
+        scores_of(model.similar_items(3, **lifted))
+    )
     for file in tmp_path.glob("*/users-*.parquet"):
         file.unlink()
     for together in (False, True):
         call = {"together": together, "for_items": [3], "exclude_items": [4]}
+        call["boost"] = pd.DataFrame({"item_id": [5], "factor": 1.001})
         expected = scores_of(model.similar_items(3, **call))
         assert len(expected) == 3
         assert scores_of(saved.similar_items(3, **call)) == pytest.approx(expected)

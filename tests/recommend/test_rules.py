@@ -90,6 +90,17 @@ def test_a_user_gets_the_items_of_their_country_and_those_of_none(shop):
     assert len(found.query("user_id >= 100")) == 10
 
 
+def test_many_categories_keep_their_boosts_and_matches(shop):
+    model, scores = shop
+    shelves = ITEMS.assign(shelf=ITEMS.item_id % 26)
+    boost = pd.DataFrame({"item_id": range(0, 80, 3), "factor": 3.0})
+    rules = {"boost": boost, "match": "country=ships_to", "items": shelves}
+    found = as_pandas(model.recommend(5, per="shelf", **rules))
+    whole = as_pandas(model.recommend(80, candidates=scores[["user_id", "item_id"]], **rules))
+    whole["category"] = (whole.item_id % 26).astype(str)
+    assert agreement(found, whole, ("user_id", "category")) == 1
+
+
 def test_each_category_gets_a_list_with_the_items_columns(shop):
     model, scores = shop
     found = as_pandas(model.recommend(5, per="category", item_columns=["price", "category"]))

@@ -18,6 +18,8 @@ from mcusia_spark.io.opened import MALFORMED, Opened, Survey, cell_name
 from mcusia_spark.io.specs import candidates, plain
 
 _PROSE = re.compile(r"[^\W\d]\W*\s")
+_MARKER = rf"(?i)\b({'|'.join(AMONG_NUMBERS)})\b"
+_MARKED_LINES = 1_000
 
 
 def open_delimited(request: Request) -> Opened:
@@ -41,7 +43,7 @@ def open_delimited(request: Request) -> Opened:
             if lacking := [key for key in keys if key not in files.folders_of(file)]:
                 raise files.disagreement(file, f"is in no {lacking[0]}= folder, as others are")
         found = _survey(request, dialect)
-        return replace(found, may_have_markers=True) if keys else found
+        return replace(found, marked_columns=None) if keys else found
 
     frame = frame.select("*", *folder_columns)
     return Opened(str(dialect), frame, names, lambda: dialect.rows, survey, dialect, folder_values)
@@ -75,22 +77,21 @@ class _LineCounts:
     lines: int = 0
     empty: int = 0
     with_replacement: int = 0
-    with_marker: int = 0
+    with_marker: tuple[bytes, ...] = ()
+    """Up to `_MARKED_LINES` of them."""
     first: dict[FileKey, bytes] = field(default_factory=dict)
     """Each file's first line that is not empty."""
 
     @staticmethod
-    def of(delimiter: str, some: Lines) -> "_LineCounts":
-        def count(pattern: str) -> int:
-            return pc.match_substring_regex(some.lines, pattern).true_count
-
+    def of(some: Lines) -> "_LineCounts":
+        marked = some.lines.filter(pc.match_substring_regex(some.lines, _MARKER))
         filled = pc.match_substring_regex(some.lines, "[^ ]")
         starts = some.near_start and filled.true_count
         return _LineCounts(
             lines=len(some.lines),
             empty=filled.false_count,
-            with_replacement=count(r"\xef\xbf\xbd"),
-            with_marker=count(_marker_in_a_cell(delimiter)),
+            with_replacement=pc.match_substring_regex(some.lines, r"\xef\xbf\xbd").true_count,
+            with_marker=tuple(marked[:_MARKED_LINES].to_pylist()),
             first={some.file: some.lines[filled.index(True).as_py()].as_py()} if starts else {},
         )
 
@@ -99,16 +100,14 @@ class _LineCounts:
             self.lines + later.lines,
             self.empty + later.empty,
             self.with_replacement + later.with_replacement,
-            self.with_marker + later.with_marker,
+            (self.with_marker + later.with_marker)[:_MARKED_LINES],
             later.first | self.first,
         )
 
 
 def _survey(request: Request, dialect: Dialect) -> Survey:
     """One pass over the lines, which are not yet split."""
-    counts = sum_over_lines(
-        request.files, partial(_LineCounts.of, dialect.delimiter), _LineCounts()
-    )
+    counts = sum_over_lines(request.files, _LineCounts.of, _LineCounts())
     if _is_wide(request):
         return Survey(counts.lines // 2, may_be_garbled=True)
     starts = {line: file for file, line in counts.first.items()}
@@ -116,7 +115,7 @@ def _survey(request: Request, dialect: Dialect) -> Survey:
         rows=counts.lines - counts.empty - len(dialect.above),
         empty_lines=counts.empty,
         may_be_garbled=request.may_be_garbled(counts.with_replacement > 0),
-        may_have_markers=counts.with_marker > 0,
+        marked_columns=_marked_columns(counts.with_marker, dialect.delimiter),
         other_headers=_other_headers(request, dialect, starts) if len(starts) > 1 else [],
     )
 
@@ -155,12 +154,16 @@ def _other_names(names: Row, roles: dict[str, list[int]]) -> list[str]:
     return [plain(name) for at, name in enumerate(names) if at not in taken]
 
 
-def _marker_in_a_cell(delimiter: str) -> str:
-    """A pattern for bytes. Quotation marks and padding may stand around the marker."""
-    mark = (
-        "".join(f"\\x{byte:02x}" for byte in delimiter.encode()) if delimiter.isascii() else "\\W"
-    )
-    return rf"(?i)(^|{mark})\W*({'|'.join(AMONG_NUMBERS)})\W*($|{mark})"
+def _marked_columns(lines: tuple[bytes, ...], delimiter: str) -> set[int] | None:
+    """None if these lines cannot tell."""
+    if (
+        len(lines) == _MARKED_LINES
+        or not delimiter.isascii()
+        or any(b'"' in line for line in lines)
+    ):
+        return None
+    rows = (line.split(delimiter.encode()) for line in lines)
+    return {at for row in rows for at, cell in enumerate(row) if re.search(_MARKER.encode(), cell)}
 
 
 def _is_wide(request: Request) -> bool:

@@ -51,6 +51,7 @@ def sum_over_lines(files: Files, measure: Callable[[Lines], T], zero: T) -> T:
         return reduce(operator.add, map(measure, chain.from_iterable(map(_read, paths))), zero)
     near_start = F.col("_metadata.file_block_start") == 0
     frame = _text(files).select(F.xxhash64(FILE_PATH), F.col("value").cast("binary"), near_start)
+    frame = frame.toDF("file", "line", "near_start")
     with many_short_rows(files.spark):
         return Partitioned.of_rows(frame).flat_map(_by_file).map(measure).reduce(operator.add, zero)
 

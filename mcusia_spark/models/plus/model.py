@@ -149,7 +149,8 @@ class McusiaPlus(Model):
     ) -> Partitioned[tuple[Scorer, Users]]:
         shared = (context, self.rating_model, self._blender(context, training))
         if self.temporal:
-            return everywhere(TemporalScorer(*shared, self.temporal), users)
+            lists = replace(self.temporal, pool_size=context.config.model.candidate_items)
+            return everywhere(TemporalScorer(*shared, lists), users)
         assert self.parameters
         kind = _RepeatScorer if context.scale.implicit else _TimelessScorer
         return everywhere(kind(*shared, self.parameters, self.ranker), users)

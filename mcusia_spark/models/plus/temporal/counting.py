@@ -11,7 +11,7 @@ from mcusia_spark.data.scale import Scale
 from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey
 from mcusia_spark.io.ids import Index
-from mcusia_spark.linalg.sparse import Sparse, stack
+from mcusia_spark.linalg.sparse import Array, Sparse, stack
 from mcusia_spark.models.plus.temporal.cutoffs import (
     Cutoff,
     TimeCutoff,
@@ -29,16 +29,21 @@ def count_trends(data: Dataset, cutoffs: list[Cutoff], now: float, horizon: floa
     """As of each cut-off, and then as of now."""
     index = data.catalogue.index
     scale = data.scale
+    times = [*(cutoff.time for cutoff in cutoffs), now]
     by_position = not all(isinstance(cutoff, TimeCutoff) for cutoff in cutoffs)
 
-    def count(block: Block) -> Iterator[list[Trends]]:
-        for events in _contributions(block, index, scale, horizon, by_position):
-            yield events.count_as_of(cutoffs, now)
+    def count(blocks: Iterable[Block]) -> Iterator[list[Trends]]:
+        totals = [Trends.none(time, horizon, len(index)) for time in times]
+        for block in blocks:
+            for items, events in _contributions(block, index, scale, horizon, by_position):
+                for total, part in zip(totals, events.count_as_of(cutoffs, now), strict=True):
+                    total.include(items, part)
+        yield totals
 
     def add(these: list[Trends], those: list[Trends]) -> list[Trends]:
         return list(map(operator.add, these, those))
 
-    return [trends.rounded() for trends in data.blocks.flat_map(count).reduce(add)]
+    return [trends.rounded() for trends in data.blocks.pipe(count).reduce(add)]
 
 
 def count_fresh_trends(
@@ -49,11 +54,15 @@ def count_fresh_trends(
     counted_until = np.where(old.counts > 0, since, -np.inf)
     horizon = old.horizon
 
-    def count(block: Block) -> Iterator[Trends]:
-        for events in _contributions(block, index, scale, horizon, shuffle_ties=False):
-            yield events.count(events.history.times > counted_until[events.history.items], now)
+    def count(blocks: Iterable[Block]) -> Iterator[Trends]:
+        total = Trends.none(now, horizon, len(index))
+        for block in blocks:
+            for items, events in _contributions(block, index, scale, horizon, shuffle_ties=False):
+                fresh = events.history.times > counted_until[items][events.history.items]
+                total.include(items, events.count(fresh, now))
+        yield total
 
-    return data.blocks.flat_map(count).reduce(operator.add)
+    return data.blocks.pipe(count).reduce(operator.add)
 
 
 def count_transitions(data: Dataset, scale: Scale, pairing: Pairing, trends: Trends) -> Sparse:
@@ -90,11 +99,14 @@ def count_audiences(data: Dataset, scale: Scale, taste: Taste, trends: Trends) -
 
 def _contributions(
     block: Block, index: Index, scale: Scale, horizon: float, shuffle_ties: bool
-) -> Iterator[Contributions]:
+) -> Iterator[tuple[Array, Contributions]]:
+    """Each with the items that its columns stand for, so that none is as wide as the catalogue."""
     users = block.users(index)
     history = History.of(users, scale)
     may_repeat = users.events is None or len(users.events) != users.ratings.nnz
     history = history.with_ties_shuffled() if shuffle_ties else history
-    yield Contributions.of(history, horizon, may_repeat)
+    items, history = history.narrowed()
+    yield items, Contributions.of(history, horizon, may_repeat)
     if (guests := block.guest_events(index)) is not None:
-        yield Contributions.of(History.of_guests(guests, len(index), scale), horizon, False)
+        items, history = History.of_guests(guests, len(index), scale).narrowed()
+        yield items, Contributions.of(history, horizon, False)

@@ -69,7 +69,9 @@ class Trainer:
         users = users[np.argsort(mix(history.keys[users]))][: int(share * _USERS_TRIED)]
         snapshot = self.snapshot(past, trends)
         # That an item without a past is in the catalogue would give its future away.
-        retriever = Retriever.of(snapshot, trends.counts[None] > 0, 0)
+        retriever = Retriever.of(
+            snapshot, trends.counts[None] > 0, self.hyper.caps.candidate_items, 0
+        )
         room = share * _ENOUGH_EXAMPLES
         for start in range(0, len(users), _USERS_AT_ONCE):
             rows = users[start : start + _USERS_AT_ONCE]

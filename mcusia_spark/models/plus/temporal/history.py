@@ -112,6 +112,14 @@ class History:
     def take(self, rows: Array | slice) -> "History":
         return self._runs(self.starts[1:][rows], self.lengths[rows], self.keys[rows])
 
+    def narrowed(self) -> tuple[Array, "History"]:
+        """The items that occur, and the same events with their places among those."""
+        occurs = np.zeros(self.width, bool)
+        occurs[self.items] = True
+        places = np.cumsum(occurs, dtype=np.int32) - 1
+        items = np.flatnonzero(occurs)
+        return items, replace(self, items=places[self.items], width=len(items))
+
     def with_ties_shuffled(self) -> "History":
         """Events of one moment have no order, so give them one that favours no item."""
         if not len(self.items) or self.moments[-1] == len(self.items) - 1:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mcusia_spark.config.models import CapSettings
 from mcusia_spark.data.merging import Pairs
 from mcusia_spark.data.scale import Scale
 from mcusia_spark.data.users import Users
@@ -34,6 +35,8 @@ class TemporalLists:
     clusters: UserClusters
     newest_event: float
     """The time of the newest that it was shown. A later one is a stray."""
+    pool_size: int = CapSettings().candidate_items
+    """A setting, which is not saved with these."""
 
     def history(self, users: Users, scale: Scale) -> History:
         """Without what was returned, and with no event after the snapshot's time."""
@@ -102,7 +105,9 @@ class TemporalLists:
 
     def _retriever(self, categories: Array, n: int) -> Retriever:
         key = (np.packbits(categories).tobytes(), n)
-        return kept_for(self, key, lambda: Retriever.of(self.snapshot, categories, n))
+        return kept_for(
+            self, key, lambda: Retriever.of(self.snapshot, categories, self.pool_size, n)
+        )
 
     def assign_clusters(self, history: History) -> Array:
         tastes = self.snapshot.taste.fold_in(history.matrix(np.sqrt(history.relevance)))

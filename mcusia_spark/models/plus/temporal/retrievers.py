@@ -31,8 +31,6 @@ USUAL_CANDIDATES = _FROM_TRANSITIONS + _FROM_TRENDS + _FROM_TRENDING_TASTE + _FR
 # With more categories than this, each still gets as many as with this number.
 _MOST_SHARING = 4
 
-# Taste is scored against this many of the liveliest allowed items.
-_POOL = 3_072
 # Few enough to stay in the processor's cache.
 _CELLS_AT_ONCE = 1 << 18
 # The affinity that everyone is taken to have for a trending item, against 2 for their best.
@@ -62,8 +60,8 @@ class Retriever:
     """Items × the pool."""
 
     @staticmethod
-    def of(snapshot: Snapshot, categories: Array, n: int) -> "Retriever":
-        """From categories × items."""
+    def of(snapshot: Snapshot, categories: Array, size: int, n: int) -> "Retriever":
+        """From categories × items. The pool holds about `size` of the liveliest."""
         trends = snapshot.trends
         shares = trends.shares(1 / 32, 1 / 2, 2, 8, 32, np.inf)
         heat = trends.shares(1 / 128, 1 / 32, 1 / 8, 1 / 2)
@@ -71,7 +69,7 @@ class Retriever:
         def liveliest(allowed: Array) -> Array:
             few = np.count_nonzero(allowed) <= _FROM_TRENDING_TASTE
             items = np.flatnonzero(allowed if few else allowed & (trends.counts > 0))
-            return items[top_columns(shares[None, items], _POOL // len(categories) + n)[0]]
+            return items[top_columns(shares[None, items], size // len(categories) + n)[0]]
 
         def part_of(items: Array) -> _Part:
             hottest = np.argsort(-heat[items], kind="stable")

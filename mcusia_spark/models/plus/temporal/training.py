@@ -148,6 +148,7 @@ def temporal_caps(data: Dataset, hyper: Hyperparameters) -> dict[str, bool]:
         "sample_events": _share_with(data, caps.sample_events) < 1,
         "ranker_events": _share_with(data, caps.ranker_events) < 1,
         "transition_events": _pairing(data, hyper).share < 1,
+        "candidate_items": data.catalogue.rated > caps.candidate_items,
     }
 
 

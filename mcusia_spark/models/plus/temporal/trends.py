@@ -53,6 +53,16 @@ class Trends:
     first_seen: Array
     """The time of each item's first event; inf if it has none."""
 
+    @staticmethod
+    def none(now: float, horizon: float, width: int) -> "Trends":
+        return Trends(now, horizon, np.zeros((len(_SUMS), width)), np.full(width, np.inf))
+
+    def include(self, items: Array, part: "Trends") -> None:
+        """Add, in place, those of some items as of the same time."""
+        for sums, more in zip(self.sums, part.sums, strict=True):
+            sums[items] += more
+        self.first_seen[items] = np.minimum(self.first_seen[items], part.first_seen)
+
     def __add__(self, other: "Trends") -> "Trends":
         now = max(self.now, other.now)
         sums = self._sums_at(now) + other._sums_at(now)

@@ -1,0 +1,72 @@
+"""What tasks or the driver read from a local disk is what Spark reads from anywhere."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from mcusia_spark import InputError
+from mcusia_spark.io.formats import lines
+from mcusia_spark.io.listing import Files
+
+pytestmark = pytest.mark.core
+
+DAY = pd.Timestamp("2024-03-15")
+SECONDS = 1_710_460_800.0
+
+
+@pytest.fixture(params=["on disk", "through Spark"])
+def on_disk(request, monkeypatch):
+    if request.param == "through Spark":
+        monkeypatch.setattr(Files, "on_disk", [])
+    return request.param == "on disk"
+
+
+@pytest.mark.parametrize(
+    ("ids", "times", "options"),
+    [
+        (pa.array([7, None], pa.uint32()), pa.array([DAY] * 2, pa.timestamp("ms", "UTC")), {}),
+        (pa.array(["7", None]).dictionary_encode(), pa.array([DAY.date()] * 2), {}),
+        (pa.array([7.0, None]), pa.array([DAY] * 2, pa.timestamp("ns")), {}),
+        (pa.array(["7", None], pa.large_string()), pa.array([DAY] * 2), {"flavor": "spark"}),
+    ],
+)
+def test_parquet_types(opened, tmp_path, on_disk, ids, times, options):
+    columns = {"item_id": [1, 2], "user_id": ids, "timestamp": times, "quantity": [3, 4]}
+    pq.write_table(pa.table(columns), tmp_path / "a.parquet", row_group_size=1, **options)
+    table, rows = opened(tmp_path / "a.parquet")
+    assert bool(table.opened.scan) == on_disk
+    found = rows.sort_by("item_id").to_pydict()
+    assert [user and str(user) for user in found["user_id"]] == ["7", None]
+    assert (found["timestamp"], found["quantity"]) == ([SECONDS] * 2, [3, 4])
+
+
+def test_a_damaged_page_is_named(read, tmp_path):
+    path = tmp_path / "a.parquet"
+    rows = pa.table({"user_id": np.arange(5_000), "item_id": np.arange(5_000)})
+    pq.write_table(rows, path, compression="none", write_page_checksum=True)
+    content = bytearray(path.read_bytes())
+    content[1_000] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(InputError, match=r"a\.parquet is damaged"):
+        read(path)
+
+
+def test_lines_are_counted_alike(opened, write, on_disk, monkeypatch):
+    monkeypatch.setattr(lines, "_BYTES_AT_ONCE", 7)
+    write(b"\xef\xbb\xbfuser_id,item_id\r\n1,2\r\n\r\nNULL,3\r\n", "days/a.csv")
+    folder = write(gzip.compress(b"\nUser_ID,Item_ID\n4,5\n  \n6,7"), "days/b.csv.gz").parent
+    table, rows = opened(folder)
+    assert sorted(rows["item_id"].to_pylist()) == ["2", "3", "5", "7"]
+    account = table.account()
+    assert (account["used"], account["guests"], account["blank"]) == (3, 1, 3)
+
+
+def test_the_file_with_other_columns_is_named(read, write, on_disk):
+    write("user_id,item_id\n" + "1,2\n" * 1_000, "days/a.csv")
+    folder = write("item_id,user_id\n3,4\n", "days/b c.csv").parent
+    with pytest.raises(InputError, match=r"b c\.csv does not start with"):
+        read(folder)
