@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+import numpy as np
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -12,10 +13,12 @@ from pyspark.sql import types as T
 from mcusia_spark.io.dialect import Dialect, Row, find_dialect, header_in, quotes, split
 from mcusia_spark.io.formats.lines import FileKey, Lines, file_named, sum_over_lines
 from mcusia_spark.io.formats.request import Request
+from mcusia_spark.io.ids import flags
 from mcusia_spark.io.listing import FILE_PATH
 from mcusia_spark.io.missing import AMONG_NUMBERS
 from mcusia_spark.io.opened import MALFORMED, Opened, Survey, cell_name
 from mcusia_spark.io.specs import candidates, plain
+from mcusia_spark.linalg.sparse import Array
 
 _PROSE = re.compile(r"[^\W\d]\W*\s")
 _MARKER = rf"(?i)\b({'|'.join(AMONG_NUMBERS)})\b"
@@ -84,15 +87,17 @@ class _LineCounts:
 
     @staticmethod
     def of(some: Lines) -> "_LineCounts":
-        marked = some.lines.filter(pc.match_substring_regex(some.lines, _MARKER))
-        filled = pc.match_substring_regex(some.lines, "[^ ]")
-        starts = some.near_start and filled.true_count
+        def matching(pattern: str) -> Array:
+            return np.flatnonzero(flags(pc.match_substring_regex(some.lines, pattern)))
+
+        filled = matching("[^ ]")
+        starts = some.near_start and len(filled)
         return _LineCounts(
             lines=len(some.lines),
-            empty=filled.false_count,
-            with_replacement=pc.match_substring_regex(some.lines, r"\xef\xbf\xbd").true_count,
-            with_marker=tuple(marked[:_MARKED_LINES].to_pylist()),
-            first={some.file: some.lines[filled.index(True).as_py()].as_py()} if starts else {},
+            empty=len(some.lines) - len(filled),
+            with_replacement=len(matching(r"\xef\xbf\xbd")),
+            with_marker=tuple(some.lines.take(matching(_MARKER)[:_MARKED_LINES]).to_pylist()),
+            first={some.file: some.lines[filled[0]].as_py()} if starts else {},
         )
 
     def __add__(self, later: "_LineCounts") -> "_LineCounts":
