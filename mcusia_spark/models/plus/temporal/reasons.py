@@ -26,7 +26,7 @@ _TRACED_EVENTS = 10
 _FADING = 0.7
 # Something always contributes most, even to a best-seller. An item is named only if its factors
 # have this cosine with the listed one's, or it leads there with this share of its best transition.
-_LEAST_COSINE = 0.2
+_LEAST_COSINE = 0.3
 _STRONG_TRANSITION = 0.5
 
 _RHYTHMS = {
