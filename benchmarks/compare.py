@@ -1,12 +1,13 @@
 """Whole jobs beside their peers, from process start to top-10 lists on disk.
 
-python benchmarks/compare.py --data /tmp/bench [--movielens data] [--lenskit PYTHON] [ROW ...]
+python benchmarks/compare.py --data /tmp/bench [--movielens data] [--news FILE] [ROW ...]
 """
 
 import argparse
 import json
 import subprocess
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,8 @@ from measure import ROOT, job, measure, medians, submit
 
 SHAPES = {
     "10m": (71_000, 140, 20_000),
-    "100m": (710_000, 140, 20_000),
+    "10m-timed": (71_000, 140, 20_000, True),
+    "100m-timed": (710_000, 140, 20_000, True),
     "wide": (1_000_000, 10, 200_000),
 }
 MOVIELENS = {"ml-100k": ("u.data", "\t"), "ml-1m": ("ratings.dat", "::")}
@@ -60,21 +62,49 @@ class Bench:
             print(f"  {top} / {bottom} = {found[top].seconds / found[bottom].seconds:.2f}")
 
     def large(self) -> None:
-        model, ratings = self.scratch / "model", self.ratings("10m")
+        ratings = self.ratings("10m")
+        commands = {
+            "ours": self.ours("10m"),
+            "timed": self.ours("10m-timed"),
+            "mcusia": self.ours("10m", "--model", "mcusia"),
+            "ALS default": self.als(ratings),
+            "ALS tuned": self.als(ratings, "--tuned"),
+        }
+        peers = product(("ALS default", "ALS tuned"), ("ours", "timed"))
+        self.race(commands, *peers, ("ALS default", "mcusia"))
+
+    def predictions(self) -> None:
+        ratings, pairs = self.ratings("10m"), self.scratch / "pairs.parquet"
+        pd.read_parquet(ratings).iloc[::10, :2].to_parquet(pairs)
+        commands = {
+            "ours": self.ours("10m", "--pairs", pairs),
+            "ALS default": self.als(ratings, "--pairs", pairs),
+        }
+        self.race(commands, ("ALS default", "ours"))
+
+    def nightly(self) -> None:
+        model = self.scratch / "model"
         measure(job("fit", *self.tables("10m"), "--model-dir", model))
         saved = ["--model-dir", model, "--output", self.scratch / "nightly"]
         commands = {
-            "ours": self.ours("10m"),
-            "ALS default": self.als(ratings),
-            "ALS tuned": self.als(ratings, "--tuned"),
-            "mcusia": self.ours("10m", "--model", "mcusia"),
+            "reasons": self.ours("10m", "--reasons"),
             "recommend": job("recommend", *saved),
-            "recommend, fresh ratings": job("recommend", *saved, "--ratings", ratings),
+            "fresh ratings": job("recommend", *saved, "--ratings", self.ratings("10m")),
         }
-        against_als = [("ALS default", "ours"), ("ALS tuned", "ours"), ("ALS default", "mcusia")]
-        self.race(
-            commands, *against_als, ("recommend", "ours"), ("recommend, fresh ratings", "ours")
-        )
+        self.race({"run": self.ours("10m")} | commands, *product(commands, ["run"]))
+
+    def news(self) -> None:
+        """ALS gets a rating of 1 for each click."""
+        if not self.options.news:
+            return
+        clicks = self.scratch / "clicks.parquet"
+        pd.read_parquet(self.options.news).assign(rating=1.0).to_parquet(clicks)
+        commands = {
+            "ours": job("run", "--events", self.options.news, "--output", self.scratch / "news"),
+            "ALS default": self.als(clicks),
+            "ALS tuned": self.als(clicks, "--tuned"),
+        }
+        self.race(commands, ("ALS default", "ours"), ("ALS tuned", "ours"))
 
     def quality(self) -> None:
         rows = pd.read_parquet(self.ratings("10m"))
@@ -95,7 +125,8 @@ class Bench:
             self.race({ours: self.ours(name), als: self.als(self.ratings(name))}, (als, ours))
 
     def linear(self) -> None:
-        self.race({"100m": self.ours("100m"), "10m": self.ours("10m")}, ("100m", "10m"))
+        commands = {name: self.ours(name) for name in ("100m-timed", "10m-timed")}
+        self.race(commands, ("100m-timed", "10m-timed"))
 
     def wide(self) -> None:
         commands = {"ours": self.ours("wide"), "ALS default": self.als(self.ratings("wide"))}
@@ -119,13 +150,17 @@ class Bench:
         self.race(commands, ("one executor", "two executors"))
 
 
-ROWS = ("large", "quality", "movielens", "linear", "wide", "knn", "smcug", "spread")
+ROWS = (
+    "large", "predictions", "nightly", "news", "quality", "movielens",
+    "linear", "wide", "knn", "smcug", "spread",
+)  # fmt: skip
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("rows", nargs="*", default=ROWS, help=", ".join(ROWS))
     parser.add_argument("--data", type=Path, required=True, help="missing sets are generated here")
     parser.add_argument("--movielens", type=Path, help="where `mcusia fetch` put ml-100k and ml-1m")
+    parser.add_argument("--news", type=Path, help="Globo's clicks as Parquet, with integer ids")
     parser.add_argument("--lenskit", help="a Python that has LensKit")
     parser.add_argument("--peer", type=Path, default=ROOT / "benchmarks" / "peers" / "als.py")
     parser.add_argument("--repeats", type=int, default=3)

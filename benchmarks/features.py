@@ -53,7 +53,10 @@ def prepare_rules(folder: Path, rows: pd.DataFrame) -> None:
     items = pd.read_parquet(folder / "items.parquet")
     ships_to = np.where(items.item_id % 5 < 3, None, (items.item_id // 5 % 10).astype(str))
     items.assign(
-        title="item " + items.item_id.astype(str), department=items.item_id % 5, ships_to=ships_to
+        title="item " + items.item_id.astype(str),
+        department=items.item_id % 5,
+        shelf=items.item_id % 20,
+        ships_to=ships_to,
     ).to_parquet(folder / "shop_items.parquet")
     users = pd.read_parquet(folder / "users.parquet")
     users.assign(country=users.user_id % 10).to_parquet(folder / "shop_users.parquet")
@@ -121,6 +124,8 @@ def shop(folder: Path) -> Commands:
         ],
         "run with candidates": ["run", *plain, *out, "--candidates", folder / "candidates.parquet"],
         "run with five categories": ["run", *plain, *to("categories"), "--per", "department"],
+        "run with twenty categories": ["run", *plain, *to("shelves"), "--per", "shelf"],
+        "run with chances": ["run", *plain, *to("both"), "--pairs", folder / "pairs.parquet"],
         "fit with a calibration": ["fit", *plain, *saved, "--predictions"],
         "predict": ["predict", *saved, *to("chances"), "--pairs", folder / "pairs.parquet"],
         "audiences of 50 items": [

@@ -5,10 +5,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-NICHES, USERS_IN_A_FILE = 60, 8_000
+NICHES = 60
+USERS_IN_A_FILE = 8_000
+WEEK = 604_800
 
 
-def generate(folder: Path, users: int, per_user: int, items: int, seed: int = 1) -> None:
+def generate(
+    folder: Path, users: int, per_user: int, items: int, timed: bool = False, seed: int = 1
+) -> None:
     """Each item has a niche. A user draws most items from three niches, and the rest from all."""
     rng = np.random.default_rng(seed)
     fame = (np.arange(items) + 100.0) ** -1.5
@@ -30,6 +34,9 @@ def generate(folder: Path, users: int, per_user: int, items: int, seed: int = 1)
         item = by_niche[np.searchsorted(ladder, spot).clip(max=items - 1)]
         stars = (3.1 + 0.7 * own + quality[item] + rng.normal(0, 0.8, len(user))).round().clip(1, 5)
         rows = pd.DataFrame({"user_id": user, "item_id": item, "rating": stars})
+        if timed:  # Each item sells in the weeks after its launch, and a user comes once a week.
+            week = (item * 31 + rng.poisson(6, len(user))) % 52
+            rows["timestamp"] = 1_700_000_000 + week * WEEK + user * 7_919 % WEEK
         rows = rows.drop_duplicates(["user_id", "item_id"]).sample(frac=1, random_state=seed)
         rows.to_parquet(folder / "ratings" / f"{first:09}.parquet", index=False)
     genres = [f"genre {n % 20}|genre {rng.integers(20)}" for n in niche]

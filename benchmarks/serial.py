@@ -52,19 +52,6 @@ def report(name: str, *arguments: object) -> None:
         (log,) = Path(folder).glob("[!.]*")
         events = list(map(json.loads, log.read_text().splitlines()))
     tasks, seconds = tasks_in(events), duration(events)
-    import os
-
-    if os.environ.get("TL"):
-        print(
-            (
-                tasks.groupby("stage")
-                .agg(a=("start", "min"), b=("end", "max"), n=("end", "size"))
-                .sort_values("a")
-                - [tasks.start.min(), tasks.start.min(), 0]
-            )
-            .round(1)
-            .to_string()
-        )  # TMP
     driver = seconds - covered(tasks)
     single = covered(tasks[tasks.in_stage == 1])
     spread = tasks[tasks.in_stage > 1]

@@ -1,4 +1,4 @@
-"""The same job with MLlib: spark-submit als.py RATINGS OUTPUT [--tuned]
+"""The same job with MLlib: spark-submit als.py RATINGS OUTPUT [--tuned] [--pairs PAIRS]
 
 It is generous to ALS: ids are integers already, nothing is checked, and rated items are removed
 from only 50 fetched ones, so some lists come out short.
@@ -18,6 +18,7 @@ rated = spark.read.parquet(source)
 estimator = ALS().setUserCol("user_id").setItemCol("item_id").setNumBlocks(blocks)
 if "--tuned" in flags:
     estimator.setImplicitPrefs(True).setRank(64)
+model = estimator.fit(rated)
 lists = spark.sql(
     """
     SELECT * FROM (
@@ -27,7 +28,10 @@ lists = spark.sql(
         LEFT ANTI JOIN {rated} USING (user_id, item_id)
     ) WHERE rank <= 10
     """,
-    fetched=estimator.fit(rated).recommendForAllUsers(50),
+    fetched=model.recommendForAllUsers(50),
     rated=rated,
 )
 lists.write.parquet(output, mode="overwrite")
+if "--pairs" in flags:
+    pairs = spark.read.parquet(flags[flags.index("--pairs") + 1])
+    model.transform(pairs).write.parquet(f"{output}-pairs", mode="overwrite")

@@ -26,7 +26,7 @@ FILE_PATH = "_metadata.file_path"
 """Spark's hidden column for the URI of a row's file."""
 
 _GLOB_MARKS = r"[][{}*?\\]"
-COMPRESSED = re.compile(r"\.(gz|bz2|zst|lz4|snappy|deflate)$")
+COMPRESSED = re.compile(r"\.(gz|gzip|bz2|zst|zstd|lz4|lzo|snappy|deflate)$")
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 _LISTING_OPTIONS = ("pathglobfilter", "modifiedbefore", "modifiedafter", "recursivefilelookup")
 # Hadoop's local file system derives a checksum file's name, which fails at a colon.

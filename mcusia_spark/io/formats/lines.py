@@ -32,6 +32,7 @@ FileKey = str | int
 """A file's name, or Spark's hash of it."""
 
 _BYTES_FOR_THE_DRIVER = 1 << 27
+_GZIP_RATIO = 5
 _BYTES_AT_ONCE = 1 << 23
 _BOM = b"\xef\xbb\xbf"
 
@@ -83,10 +84,13 @@ def _by_file(rows: pa.Table) -> Iterator[Lines]:
 
 
 def _small_files(files: Files) -> list[str]:
-    """Largest first, as Spark reads them. None, unless the driver may read them all."""
+    """Largest first, as Spark reads them. None of them, unless the driver may read them all."""
     sizes = {path: Path(path).stat().st_size for path in files.on_disk}
-    plain = not any(COMPRESSED.search(path.removesuffix(".gz")) for path in sizes)
-    if not plain or sum(sizes.values()) > _BYTES_FOR_THE_DRIVER:
+    unpacked = sum(
+        size * (_GZIP_RATIO if path.endswith(".gz") else 1) for path, size in sizes.items()
+    )
+    plain = not any(COMPRESSED.search(path.removesuffix(".gz").lower()) for path in sizes)
+    if not plain or unpacked > _BYTES_FOR_THE_DRIVER:
         return []
     return sorted(sizes, key=lambda path: -sizes[path])
 
