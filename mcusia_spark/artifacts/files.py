@@ -9,7 +9,7 @@ from pyspark.sql import SparkSession
 
 from mcusia_spark.artifacts.records import Record
 from mcusia_spark.engine.partitioned import Partitioned
-from mcusia_spark.engine.session import cores, in_one_process, is_connect
+from mcusia_spark.engine.session import cores, is_connect
 from mcusia_spark.errors import InputError
 from mcusia_spark.io.storage import Location
 
@@ -36,11 +36,7 @@ def require_shared(spark: SparkSession, folder: Location) -> None:
     probe = folder / f".{uuid.uuid4().hex}.tmp"
     probe.write_text("")
     try:
-        seen = (
-            _seen_by_tasks(spark, probe)
-            if probe.open_to_tasks and not in_one_process(spark)
-            else []
-        )
+        seen = _seen_by_tasks(spark, probe) if probe.open_to_tasks else []
     finally:
         probe.delete_file()
     if not all(seen):

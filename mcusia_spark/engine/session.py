@@ -62,7 +62,6 @@ _IN_ONE_PROCESS = {
     "spark.shuffle.compress": "false",
     "spark.ui.enabled": "false",
 }
-_LOCAL_MASTER = re.compile(r"local(\[.*\])?")
 _CORES_BEHIND_CONNECT = 8
 _BLOCKS_IN_A_TASK = 8
 _LEAST_DRIVER_MEGABYTES = 1024
@@ -83,7 +82,7 @@ def start_session(master: str | None = None) -> SparkSession:
         return SparkSession.builder.remote(remote).getOrCreate()
     stated = submitter_jvm().java.lang.System.getProperty if submitted() else dict[str, str]().get
     master = stated("spark.master") or master or "local[*]"
-    local = bool(_LOCAL_MASTER.fullmatch(master))
+    local = bool(re.fullmatch(r"local(\[.*\])?", master))
     settings = _DEFAULTS | (_IN_ONE_PROCESS if local else {})
     if local and _workers_find_the_package():
         settings["spark.python.daemon.module"] = "mcusia_spark.engine.daemon"
@@ -139,10 +138,6 @@ def cores(spark: SparkSession) -> int:
 def task_count(spark: SparkSession, blocks: int) -> int:
     """A task for each core, and more where that would give one task too many blocks."""
     return min(blocks, max(cores(spark), blocks // _BLOCKS_IN_A_TASK))
-
-
-def in_one_process(spark: SparkSession) -> bool:
-    return not is_connect(spark) and bool(_LOCAL_MASTER.fullmatch(str(spark.sparkContext.master)))
 
 
 def is_connect(spark: SparkSession) -> bool:
