@@ -74,12 +74,15 @@ def calibrate(
     def regression(some: Examples) -> AdditiveLogistic:
         return AdditiveLogistic.fit(some.features, some.labels, some.weights, prior)
 
-    checked = hash_to_unit(examples.user_keys, config.seed) < _CHECKED
-    bins = []
-    if not checked.all():
-        bins = _reliability(regression(examples.take(~checked)), examples.take(checked))
+    def check() -> list[dict[str, float]]:
+        checked = hash_to_unit(examples.user_keys, config.seed) < _CHECKED
+        if checked.all():
+            return []
+        return _reliability(regression(examples.take(~checked)), examples.take(checked))
+
+    to_all, bins = together(partial(regression, examples), check)
     report = backtest.meaning | {"bins": bins}
-    return Calibration(regression(examples), backtest.clock, backtest.horizons, report).as_of(data)
+    return Calibration(to_all, backtest.clock, backtest.horizons, report).as_of(data)
 
 
 def _backtest(data: Dataset, config: Config) -> _Backtest:
