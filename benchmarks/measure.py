@@ -13,6 +13,7 @@ import psutil
 import pyspark
 
 ROOT = Path(__file__).resolve().parent.parent
+HEAP = os.environ.get("DRIVER_MEMORY", "8g")
 
 
 @dataclass(order=True)
@@ -27,7 +28,7 @@ class Measurement:
 
 
 def submit(script: Path, *arguments: object, master: str = "local[2]") -> list[object]:
-    options = ["--master", master, "--driver-memory", "8g", "--conf", "spark.log.level=ERROR"]
+    options = ["--master", master, "--driver-memory", HEAP, "--conf", "spark.log.level=ERROR"]
     return ["spark-submit", *options, script, *arguments]
 
 

@@ -12,6 +12,7 @@ from mcusia_spark.api.recommender import Recommender
 from mcusia_spark.artifacts.saved_model import load_model
 from mcusia_spark.config import Settings, load_config
 from mcusia_spark.data.dataset import Dataset
+from mcusia_spark.engine.partitioned import KEPT
 from mcusia_spark.engine.progress import log
 from mcusia_spark.engine.session import is_connect
 from mcusia_spark.io.sources import Source
@@ -70,5 +71,5 @@ def _snapshot(data: Dataset) -> Dataset:
     on_disk = {} if is_spark_3 else {"storageLevel": StorageLevel.DISK_ONLY}
     copy = cached.localCheckpoint(eager=True, **on_disk)
     cached.unpersist()
-    blocks = replace(data.blocks, frame=copy.persist(StorageLevel.MEMORY_AND_DISK))
+    blocks = replace(data.blocks, frame=copy.persist(KEPT))
     return replace(data, blocks=blocks)

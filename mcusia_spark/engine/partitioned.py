@@ -38,6 +38,9 @@ _SERIALISED = pa.schema(
 )
 _PAIRS = pa.schema([("key", pa.int64()), ("value", pa.binary()), ("second", pa.binary())])
 ROWS_AT_ONCE = 500_000
+KEPT = StorageLevel.DISK_ONLY
+"""The system's file cache is the memory. In a heap of a few gigabytes, Spark's cached chunks take
+twice the room that it counts, and it runs out before it spills."""
 _PARTIALS_ON_DRIVER = 4
 # So many hashed integers for each partition leave one unreached with a chance of about e^-40.
 _ROUTES_TRIED = 40
@@ -102,7 +105,7 @@ class Partitioned(Generic[T]):
 
     def persist(self) -> "Partitioned[T]":
         """Keep the values once computed. Unlike a checkpoint, this survives a lost executor."""
-        frame = self._unshuffled().persist(StorageLevel.MEMORY_AND_DISK)
+        frame = self._unshuffled().persist(KEPT)
         return Partitioned(frame, _values, self.partitions)
 
     def persist_apart(
@@ -117,7 +120,7 @@ class Partitioned(Generic[T]):
         def serialise(pair: tuple[U, V]) -> pa.Table:
             return pa.table([[unique], *map(_cell, pair)], _PAIRS.names)
 
-        frame = self.map(serialise).to_frame(_PAIRS).persist(StorageLevel.MEMORY_AND_DISK)
+        frame = self.map(serialise).to_frame(_PAIRS).persist(KEPT)
         seconds = frame.select("key", F.col("second").alias("value"))
         return Partitioned(frame, _values, self.partitions), Partitioned(
             seconds, _values, self.partitions
