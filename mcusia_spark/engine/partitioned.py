@@ -39,8 +39,8 @@ _SERIALISED = pa.schema(
 _PAIRS = pa.schema([("key", pa.int64()), ("value", pa.binary()), ("second", pa.binary())])
 ROWS_AT_ONCE = 500_000
 KEPT = StorageLevel.DISK_ONLY
-"""The system's file cache is the memory. In a heap of a few gigabytes, Spark's cached chunks take
-twice the room that it counts, and it runs out before it spills."""
+"""The system's file cache is the memory. With MEMORY_AND_DISK, 300 million ratings overran a heap
+of 4 GB."""
 _PARTIALS_ON_DRIVER = 4
 # So many hashed integers for each partition leave one unreached with a chance of about e^-40.
 _ROUTES_TRIED = 40

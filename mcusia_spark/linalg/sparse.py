@@ -64,7 +64,7 @@ def from_cells(cells: Array, shape: tuple[int, int]) -> Sparse:
 
 
 def distinct(values: Array) -> Array:
-    """`np.unique`, which from NumPy 2.3 on hashes many integers ten times slower than this."""
+    """`np.unique`, which from NumPy 2.3 on hashes many integers, far slower than a sort."""
     ordered = np.sort(values, axis=None)
     return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
 

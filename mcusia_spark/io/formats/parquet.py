@@ -1,6 +1,6 @@
 """Parquet. Where the files are on a disk that all machines have, tasks read them with Arrow.
 
-Spark hands Python its rows one at a time, which takes ten times as long as reading them. It still
+Spark hands Python its rows one at a time, which takes far longer than reading them. It still
 says what the columns are, and reads any files that are not all alike.
 """
 
