@@ -81,3 +81,5 @@ if __name__ == "__main__":
     pairs = pd.concat(chances)
     bins = pairs.groupby(pd.cut(pairs.prediction, BINS), observed=True)
     print(bins.mean().round(4).assign(pairs=bins.size()), pairs.mean().to_string(), sep="\n")
+    of_outcome = pairs.prediction.where(pairs.bought > 0, 1 - pairs.prediction)
+    print(f"log loss {-np.log(of_outcome).mean():.5f}")

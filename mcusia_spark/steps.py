@@ -19,7 +19,7 @@ from mcusia_spark.data.requests import ASKED, listed_items, with_requests
 from mcusia_spark.data.users import Users
 from mcusia_spark.io import ids
 from mcusia_spark.kernels.relevance import prediction
-from mcusia_spark.linalg.ranking import Eligible
+from mcusia_spark.linalg.eligible import Eligible
 from mcusia_spark.linalg.sparse import row_chunks
 from mcusia_spark.models.mcusia.clusters import Clusters
 from mcusia_spark.models.mcusia.given_clusters import GivenClusters, text_rows, with_item_clusters

@@ -47,7 +47,7 @@ def fit(
     )
     if snapshot and may_change:
         dataset = _snapshot(dataset)
-    fitted = Fitted.fit(dataset, settings, predictions and dataset.schema.implicit)
+    fitted = Fitted.fit(dataset, settings)
     return Recommender(fitted.for_predictions() if predictions else fitted, report.inputs)
 
 

@@ -41,8 +41,8 @@ class ItemListMethods(BaseRecommender):
         self._fitted = self._fitted.calibrated()
         fitted, inputs = self._read(sources, config)
         self._passed(inputs.filters, force)
-        tables, schema = audience_table(config.lists).compute(fitted, inputs)
-        return tables.to_frame(schema)
+        found = audience_table(config.lists).compute(fitted, inputs)
+        return found.to_frame()
 
     def publish_audiences(
         self,
@@ -91,8 +91,8 @@ class ItemListMethods(BaseRecommender):
         sources = self._sources(requests, ratings, events, items, users, data)
         fitted, inputs = self._read(sources, config, of_users=False)
         self._passed(inputs.filters, force)
-        tables, schema = similar_item_lists(config, together, titles).compute(fitted, inputs)
-        return tables.to_frame(schema)
+        found = similar_item_lists(config, together, titles).compute(fitted, inputs)
+        return found.to_frame()
 
     def publish_similar_items(
         self,

@@ -19,7 +19,7 @@ from mcusia_spark.io import ids
 from mcusia_spark.io.sources import Source
 from mcusia_spark.io.storage import Location
 from mcusia_spark.publishing import saving
-from mcusia_spark.recommend.filters import read_pairs
+from mcusia_spark.recommend.asked_pairs import AskedPairs
 from mcusia_spark.recommend.outputs import cluster_table, clusters_of, weight_table
 from mcusia_spark.recommend.similar_users import users_like
 
@@ -83,9 +83,9 @@ class Recommender(ItemListMethods, VectorMethods):
         """`user_id, item_id, prediction, source`: a row for each distinct pair."""
         self._fitted = self._fitted.for_predictions()
         fitted, current = self._current(**fresh)
-        asked, needed, _ = read_pairs(current, fitted.context.catalogue, self.config.input, pairs)
-        schema = fitted.schemas(current, None, asked).predictions()
-        return fitted.predictions(needed, rows_of(asked)).to_frame(schema)
+        asked = AskedPairs.read(current, fitted.context.catalogue, self.config.input, pairs)
+        schema = fitted.schemas(current, None, asked.table).predictions()
+        return fitted.predictions(asked.data, rows_of(asked.table)).to_frame(schema)
 
     def publish(
         self,

@@ -44,6 +44,7 @@ from mcusia_spark.io.specs import plain
 from mcusia_spark.io.storage import Location
 from mcusia_spark.models.base import Context
 from mcusia_spark.recommend.fitted import Fitted
+from mcusia_spark.recommend.item_lists.lists import Nearest
 
 INDEX = "model.json"
 VERSION = r"^[0-9a-f]{12}$"
@@ -83,7 +84,10 @@ def write_version(fitted: Fitted, inputs: dict[str, Json], folder: Location) -> 
         "demographics": demographics and demographics_fields(demographics),
         "data": dataset_fields(data, attributes),
         "calibration": fitted.calibration and calibration_fields(fitted.calibration),
-        "neighbours": fitted.neighbours,
+        "neighbours": {
+            kind: {"similarities": own.similarities, "caps": own.caps}
+            for kind, own in fitted.neighbours.items()
+        },
     }
     references = {name: write_arrays(part, folder, name) for name, part in fields.items()}
     arrays = {name: size for name, size in folder.file_sizes().items() if name.endswith(".parquet")}
@@ -134,7 +138,10 @@ def _model_from(
         demographics = demographics and demographics_from(demographics)
         context = Context(config, training.catalogue, training.scale, demographics)
         calibration = index.calibration and calibration_from(read_arrays(index.calibration, folder))
-        neighbours = read_arrays(index.neighbours, folder)
+        neighbours = {
+            kind: Nearest(own["similarities"], own["caps"])
+            for kind, own in read_arrays(index.neighbours, folder).items()
+        }
         return Fitted(
             model_from(name, model),
             context,

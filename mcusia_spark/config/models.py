@@ -28,6 +28,10 @@ class CommonSettings(Section):
     """How long the lists will be in use: `auto`, `next` (event), or such as `90m`, `3h`, `7d`."""
     saved_neighbours: int = Field(default=50, ge=0, le=1_000)
     """How many neighbours of each item are saved with the model, for `similar-items`."""
+    similar_pairs: int = Field(default=250_000_000, ge=1)
+    """`similar-items`: the pairs to count. With more, common items and long rows are sampled."""
+    similar_pool: int | None = Field(default=None, ge=1, le=1_000_000)
+    """`similar-items`: the items that content alone can find. Unset: 20,000, or fewer of many."""
 
     @field_validator("horizon")
     @classmethod
@@ -100,12 +104,16 @@ class CapSettings(CommonSettings):
     """`mcusia-plus`: the most neighbours of all items together, at 8 bytes each."""
     sample_events: int = Field(default=3_000_000, ge=1_000)
     """`mcusia-plus`, with times: the most events that the SVD is fitted on, in one task."""
+    sample_users: int = Field(default=400_000, ge=100)
+    """`mcusia-plus`, with times: the most users in that sample, and in the ranker's."""
     ranker_events: int = Field(default=1_000_000, ge=1_000)
-    """`mcusia-plus`, with times: the most of those that train the ranker, at each cut-off."""
+    """`mcusia-plus`, with times: the most events that train the ranker, at each cut-off."""
     transition_events: int = Field(default=2_000_000, ge=1)
     """`mcusia-plus`, with times: beyond so many events, transitions are of users' latest."""
     candidate_items: int = Field(default=3_072, ge=64, le=1_000_000)
     """`mcusia-plus`, with times: the liveliest items, which taste scores for every user."""
+    trending_items: int = Field(default=4_096, ge=1, le=1_000_000)
+    """`mcusia-plus`, with times: the liveliest items, whose recent users' taste is followed."""
     rating_items: int = Field(default=300_000, ge=1)
     """`mcusia-plus`: the most items in the rating model, at about a kilobyte each."""
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from mcusia_spark.columns import ATTRIBUTE_MARK, BASKET, ITEM, RATING, USER
 from mcusia_spark.data.events import Events, in_item_order, in_time_order
 from mcusia_spark.data.items import least_by_owner
-from mcusia_spark.data.merging import merge, unmerge
+from mcusia_spark.data.merging import merge
 from mcusia_spark.data.schema import Schema
 from mcusia_spark.data.users import KEY, Users
 from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey, rebatched
@@ -47,14 +47,17 @@ class Block:
         events = None if self.events is None else self.events.move_items(places)
         return Users(self.table, ratings, events)
 
+    @property
+    def _in_own_items(self) -> Users:
+        return Users(self.table, self.ratings, self.events)
+
     def guest_events(self, index: ids.Index) -> Events | None:
         if self.guests is None:
             return None
         return self.guests.move_items(index.positions(self.item_ids))
 
     def all_events(self, implicit: bool) -> Events:
-        """The users' events, also where the block keeps only what they merge into."""
-        return unmerge(self.ratings, implicit) if self.events is None else self.events
+        return self._in_own_items.all_events(implicit)
 
     def with_events(self, events: Events) -> "Block":
         """The same users with other events, merged anew."""
@@ -63,7 +66,7 @@ class Block:
 
     def take(self, rows: Array | list[int]) -> "Block":
         """Some of its users, and all its guests."""
-        users = Users(self.table, self.ratings, self.events).take(rows)
+        users = self._in_own_items.take(rows)
         return replace(self, table=users.table, ratings=users.ratings, events=users.events)
 
     def rows(self) -> pa.Table:
@@ -108,31 +111,29 @@ def block_count(rows: int) -> int:
 def in_pieces(tables: Iterable[pa.Table], blocks: int) -> Iterator[tuple[ShuffleKey, pa.Table]]:
     """Like `by_block`. Rows wait for more, or the pieces would grow as tables × blocks."""
     for rows in rebatched(tables, blocks * _ROWS_IN_A_PIECE):
-        yield from by_block(rows.combine_chunks(), blocks, 0)
+        yield from by_block(rows.combine_chunks(), blocks)
 
 
-def by_block(rows: pa.Table, blocks: int, position: int) -> Iterator[tuple[ShuffleKey, pa.Table]]:
+def by_block(rows: pa.Table, blocks: int) -> Iterator[tuple[ShuffleKey, pa.Table]]:
     """Rows, keyed by the blocks of their users. Guests are spread evenly, basket by basket."""
     if not rows[USER].null_count:
-        return by_key(rows, ids.keys(rows[USER]), blocks, position)
+        return by_key(rows, ids.keys(rows[USER]), blocks)
     known = ids.flags(rows[USER].is_valid())
     keys = np.arange(len(rows), dtype=np.uint64)
     if BASKET in rows.column_names:
         baskets = np.asarray(rows[BASKET])
         keys = np.where(baskets > 0, baskets, keys)
     keys[known] = ids.keys(rows[USER].drop_null())
-    return by_key(rows, keys, blocks, position)
+    return by_key(rows, keys, blocks)
 
 
-def by_key(
-    rows: pa.Table, keys: Array, blocks: int, position: int
-) -> Iterator[tuple[ShuffleKey, pa.Table]]:
+def by_key(rows: pa.Table, keys: Array, blocks: int) -> Iterator[tuple[ShuffleKey, pa.Table]]:
     numbers = (keys & np.uint64(blocks - 1)).astype(np.min_scalar_type(blocks - 1))
     order = np.argsort(numbers, kind="stable")
     ends = np.cumsum(np.bincount(numbers, minlength=blocks))
     for number, places in enumerate(np.split(order, ends[:-1])):
         if len(places):
-            yield (number, position), rows.take(places)
+            yield (number, 0), rows.take(places)
 
 
 def pack(number: int, rows: pa.Table | None, people: pa.Table | None, schema: Schema) -> Block:

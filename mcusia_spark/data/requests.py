@@ -63,7 +63,7 @@ def around_users(data: Dataset, user_ids: pa.Array | None) -> Dataset:
     if user_ids is None:
         return data
     numbers = [
-        number for (number, _), _ in by_block(pa.table({USER: user_ids}), data.schema.blocks, 0)
+        number for (number, _), _ in by_block(pa.table({USER: user_ids}), data.schema.blocks)
     ]
     return replace(data, blocks=blocks_numbered(data.blocks, numbers))
 

@@ -28,7 +28,7 @@ def title_counts(rows: pa.Table) -> pa.Table:
 def by_item(parts: list[pa.Table], blocks: int) -> Iterator[tuple[ShuffleKey, pa.Table]]:
     """`title_counts`, keyed so that all those of one item meet."""
     counts = pa.concat_tables(parts)
-    return by_key(counts, ids.keys(counts[ITEM]), blocks, 0)
+    return by_key(counts, ids.keys(counts[ITEM]), blocks)
 
 
 def most_frequent_titles(counts: pa.Table) -> pa.Table:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from urllib.parse import unquote
 
-from py4j.protocol import Py4JError
+from py4j.protocol import Py4JError, Py4JNetworkError
 from pyspark.errors import PySparkException
 
 from mcusia_spark.errors import InputError, McusiaError
@@ -16,6 +16,7 @@ _UNREADABLE = re.compile(
     r"|(Unexpected end of input stream|Malformed records are detected.*)",
     re.MULTILINE,
 )
+_STOPPED = re.compile("SparkContext was shut down|stopped SparkContext")
 _URL_START = re.compile(r"(?i)\bjdbc:\w+(?::\w+(?=://))?(?:://)?|\b[a-z][a-z0-9+.-]*://")
 _HOST = r"(?:[\w.-]*|\[[0-9a-fA-F:]+\])(?::\d+(?=$|[/?;#]))?"
 # Azure names a container, and no user, before the @.
@@ -54,6 +55,11 @@ def explained_failures(
             raise McusiaError(
                 "Spark ran out of memory. Raise --driver-memory, and on a cluster "
                 "--executor-memory (see docs/cluster.md)"
+            ) from None
+        if isinstance(error, Py4JNetworkError) or _STOPPED.search(text):
+            raise McusiaError(
+                "Spark stopped in the middle of a job, which is most often for want of memory. "
+                "Its own log says why (see docs/cluster.md)"
             ) from None
         if ours := re.search(r"mcusia_spark\.errors\.InputError: (.*)", text):
             raise InputError(ours[1]) from None

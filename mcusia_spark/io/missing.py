@@ -35,8 +35,13 @@ def is_missing(text: pa.Array, among_numbers: bool) -> Array:
     return flags(pc.or_(text.is_null(), pc.is_in(text, pa.array(markers))))
 
 
-def holds_only_numbers(opened: Opened, at: int, guest_ids: Sequence[str]) -> bool:
-    """Whether a text column, over the whole table, is numbers but for markers and guests."""
+def holds_only_numbers(
+    opened: Opened, at: int, id_columns: Sequence[int], guest_ids: Sequence[str]
+) -> bool:
+    """Whether a text column, over the whole table, is numbers but for markers and guests.
+
+    A row that lacks another id, such as a line of totals, does not count.
+    """
     if not isinstance(opened.type_of(at), T.StringType):
         return False
     neutral = {"", *ALWAYS, *AMONG_NUMBERS, *guest_ids}
@@ -47,6 +52,8 @@ def holds_only_numbers(opened: Opened, at: int, guest_ids: Sequence[str]) -> boo
     frame = opened.frame
     if STATUS in frame.columns:
         frame = frame.filter(F.col(STATUS) == RowStatus.USED.value)
+    for other in id_columns:
+        frame = frame.filter(opened.cell(other).isNotNull())
     cell = F.btrim(opened.cell(at), F.lit(PADDING))
     numeric = F.when(~cell.isin(*neutral), cell.rlike(f"^{_NUMBER}$"))
     return bool(frame.select(F.min(numeric)).collect()[0][0])

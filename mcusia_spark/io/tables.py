@@ -203,6 +203,7 @@ def _validator(
         for role in spec.ids
         if not spec.blocks and (marked is None or mapping.roles[role] in marked)
     ]
+    id_columns = [mapping.roles[role] for role in spec.ids]
     return RowValidator(
         delimited=opened.dialect is not None,
         # A JSON row, or a row of an exclusion file, may have its id under another name.
@@ -215,7 +216,7 @@ def _validator(
         numeric_ids=tuple(
             role
             for role in with_markers
-            if holds_only_numbers(opened, mapping.roles[role], guest_ids)
+            if holds_only_numbers(opened, mapping.roles[role], id_columns, guest_ids)
         ),
         guest_ids=guest_ids,
         events=spec.holds_interactions and RATING not in mapping.roles,

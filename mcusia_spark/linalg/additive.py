@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import expit
 
 from mcusia_spark.linalg.sparse import Array, divide
@@ -55,7 +55,9 @@ class AdditiveLogistic:
             scaled = design * np.sqrt(weights * chances * (1 - chances))[:, None]
             return scaled.T @ scaled + np.diag(ridge)
 
-        best = minimize(loss_and_gradient, start, jac=True, hess=hessian, method="trust-exact").x
+        best = scipy.optimize.minimize(
+            loss_and_gradient, start, jac=True, hess=hessian, method="trust-exact"
+        ).x
         heights = np.pad(best[1:].reshape(len(knots), -1).cumsum(axis=1), ((0, 0), (1, 0)))
         return AdditiveLogistic(float(best[0]), knots, heights)
 

@@ -17,7 +17,8 @@ from mcusia_spark.data.scale import Scale
 from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.kernels.attributes import attribute_weights, inverse_frequency
-from mcusia_spark.linalg.ranking import EMPTY, Eligible, Ranked, pairs_of, scored_in_batches
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import EMPTY, Ranked, pairs_of, scored_in_batches
 from mcusia_spark.linalg.sparse import Array, Sparse, cells_of, values_at
 from mcusia_spark.models.demographics import Demographics
 from mcusia_spark.models.weight_column import carried_weights
@@ -97,7 +98,10 @@ class Scorer(ABC):
 
     @abstractmethod
     def rank(self, users: Users, eligible: Eligible, n: int) -> Ranked:
-        """Up to n eligible items for each user. All these users have ratings."""
+        """Up to n eligible items for each user. All these users have ratings.
+
+        Unless it `retrieves`, it leaves the choice to one of the `best` methods of `eligible`.
+        """
 
     @abstractmethod
     def predict(self, users: Users, rows: Array, items: Array) -> Array:
@@ -121,7 +125,7 @@ class Scorer(ABC):
 
     def rank_each(self, users: Users, eligible: Eligible, categories: Array, n: int) -> Ranked:
         """Like `rank`, for each row of categories × items in turn, side by side."""
-        return Ranked.beside(*(self.rank(users, eligible.among(own), n) for own in categories))
+        return self.rank(users, eligible.in_each(categories), n)
 
     def rank_history(self, users: Users, eligible: Eligible, n: int) -> Ranked:
         """Like `rank`, but of each user's own items alone. By default, by rating or strength."""
@@ -188,6 +192,10 @@ class Model(ABC):
         The catalogue of `context` ends with the items that are new since the fit.
         """
         return self
+
+    def fitted_to_past(self, past: Dataset, config: Config) -> Self:
+        """The model as it would have been for an earlier part of its data."""
+        return self.fit(past, config)
 
     def caps(self, context: Context, training: Dataset, predicts: bool) -> list[str]:
         """The settings whose limits the fit reached. `predicts`: whether ratings are predicted."""

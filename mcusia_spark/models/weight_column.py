@@ -18,8 +18,8 @@ from mcusia_spark.linalg.batching import equal_runs
 from mcusia_spark.linalg.sparse import Sparse
 
 _COLUMN = "attribute_weights"
-# In each group, the weights arrive before the users.
-_WEIGHTS, _USERS = 0, 1
+# Rows that `by_block` keys come first in their group.
+_AFTER_THE_WEIGHTS = 1
 _NO_ROWS = pa.schema({USER: pa.string(), ATTRIBUTE: pa.int32(), WEIGHT: pa.float64()}).empty_table()
 
 
@@ -31,7 +31,7 @@ def with_weights(
 
     def keyed(some: Users) -> Iterator[tuple[ShuffleKey, Users]]:
         for group, rows in equal_runs(some.keys % np.uint64(groups)):
-            yield (group, _USERS), some if len(rows) == len(some) else some.take(rows)
+            yield (group, _AFTER_THE_WEIGHTS), some if len(rows) == len(some) else some.take(rows)
 
     def joined(_: int, pieces: Iterable[Any]) -> Iterator[Users]:
         pieces, tables = iter(pieces), [_NO_ROWS]
@@ -41,7 +41,7 @@ def with_weights(
             else:
                 tables.append(piece.cast(_NO_ROWS.schema))
 
-    keyed_weights = weights.flat_map(partial(by_block, blocks=groups, position=_WEIGHTS))
+    keyed_weights = weights.flat_map(partial(by_block, blocks=groups))
     return Partitioned.grouped([keyed_weights, users.flat_map(keyed)], users.partitions, joined)
 
 

@@ -16,12 +16,12 @@ from mcusia_spark.config import Config
 from mcusia_spark.data.requests import rows_of
 from mcusia_spark.engine.progress import Stopwatch
 from mcusia_spark.io.storage import Location
-from mcusia_spark.io.tables import Table
 from mcusia_spark.publishing.inputs import Inputs
 from mcusia_spark.publishing.item_lists import ItemLists
 from mcusia_spark.publishing.statistics import OutputStatistics, SourceCounts
 from mcusia_spark.publishing.store import OVERVIEW
 from mcusia_spark.publishing.writing import Tables, Written, write_set_aside, write_tables
+from mcusia_spark.recommend.asked_pairs import AskedPairs
 from mcusia_spark.recommend.fitted import Fitted
 from mcusia_spark.recommend.outputs import Lists, cluster_table, weight_table
 
@@ -66,7 +66,7 @@ def write_answers(
     )
     if fitted is None:
         with watch.stage("fit"):
-            fitted = Fitted.fit(inputs.data, config, needs_chances)
+            fitted = Fitted.fit(inputs.data, config)
     if needs_chances and not fitted.calibration:
         with watch.stage("calibrate"):
             fitted = fitted.calibrated()
@@ -94,9 +94,9 @@ def write_answers(
         )
     if item_lists:
         with watch.stage(item_lists.name):
-            files, answers.item_lists = item_lists.write(
-                fitted, inputs, folder, config.output.formats
-            )
+            found = item_lists.compute(fitted, inputs)
+            files, answers.item_lists = item_lists.write(found, folder, config.output.formats)
+        answers.caps += found.caps
         answers.files |= files
     return answers
 
@@ -131,10 +131,9 @@ def _write_lists(
 
 
 def _write_predictions(
-    fitted: Fitted, inputs: Inputs, pairs: Table, config: Config, folder: Location
+    fitted: Fitted, inputs: Inputs, pairs: AskedPairs, config: Config, folder: Location
 ) -> Written[SourceCounts]:
-    assert inputs.data_for_pairs
-    predictions = fitted.for_predictions().predictions(inputs.data_for_pairs, rows_of(pairs))
+    predictions = fitted.for_predictions().predictions(pairs.data, rows_of(pairs.table))
     parts = predictions.map(lambda rows: ({PREDICTIONS: rows}, SourceCounts.of(rows, PREDICTION)))
-    schemas = {PREDICTIONS: fitted.schemas(inputs.data, None, pairs).predictions()}
+    schemas = {PREDICTIONS: fitted.schemas(inputs.data, None, pairs.table).predictions()}
     return write_tables(parts, SourceCounts(), folder, schemas, config.output.formats)

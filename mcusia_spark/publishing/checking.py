@@ -16,7 +16,7 @@ from mcusia_spark.publishing.inputs import Inputs, Sources, input_notes
 def check_inputs(spark: SparkSession, sources: Sources, config: Config) -> Json:
     """What was understood, and under `problems` what would stop a run."""
     inputs = Inputs.read(spark, sources, load_config(config, {"input.bad_rows": "skip"}))
-    accounts = inputs.report.inputs
+    accounts = inputs.accounts()
     profiles = Profiles({}, {}, [])
     if inputs.data.schema.profile_names:
         profiles = learn_profiles(inputs.data, config)

@@ -14,13 +14,12 @@ from mcusia_spark.data.validation_report import ValidationReport, leaves_items_u
 from mcusia_spark.errors import InputError
 from mcusia_spark.io import specs
 from mcusia_spark.io.sources import Source
-from mcusia_spark.io.tables import Table
+from mcusia_spark.recommend.asked_pairs import AskedPairs
 from mcusia_spark.recommend.filters import (
     FILTER_TABLES,
     Filters,
     item_filters,
     read_filters,
-    read_pairs,
 )
 from mcusia_spark.recommend.fitted import Fitted
 
@@ -87,12 +86,11 @@ class Sources:
 class Inputs:
     data: Dataset
     filters: Filters
-    pairs: Table | None
+    pairs: AskedPairs | None
     report: ValidationReport
+    """Without the account of the pairs, which `accounts` adds."""
     model: Fitted | None
     """The saved model, if there is one, brought up to date with `data`."""
-    data_for_pairs: Dataset | None = None
-    """The part of `data` that holds their users."""
 
     @staticmethod
     def read(
@@ -116,8 +114,12 @@ class Inputs:
         report += filters.report
         if sources.pairs is None:
             return Inputs(data, filters, None, report, model)
-        pairs, needed, pairs_report = read_pairs(data, catalogue, config.input, sources.pairs)
-        return Inputs(data, filters, pairs, report + pairs_report, model, needed)
+        pairs = AskedPairs.read(data, catalogue, config.input, sources.pairs)
+        return Inputs(data, filters, pairs, report + ValidationReport((pairs.table,)), model)
+
+    def accounts(self) -> dict[str, Json]:
+        """For each table by name, what was understood and what became of its rows."""
+        return self.report.inputs | (self.pairs.report().inputs if self.pairs else {})
 
 
 def _item_columns(report: ValidationReport, names: list[str]) -> ItemColumns:

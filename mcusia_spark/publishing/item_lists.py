@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+from pyspark.sql import DataFrame
 
 from mcusia_spark.artifacts.files import Files
 from mcusia_spark.artifacts.manifest import ItemListSummary
@@ -18,11 +19,21 @@ from mcusia_spark.recommend.fitted import Fitted
 
 
 @dataclass(frozen=True)
+class ItemRows:
+    tables: Partitioned[pa.Table]
+    """The item comes first, and `rank` starts at 1. An item's rows are together, and in order."""
+    schema: pa.Schema
+    caps: list[str] = field(default_factory=list)
+
+    def to_frame(self) -> DataFrame:
+        return self.tables.to_frame(self.schema)
+
+
+@dataclass(frozen=True)
 class ItemLists:
     name: str
     """Of the table."""
-    compute: Callable[[Fitted, Inputs], tuple[Partitioned[pa.Table], pa.Schema]]
-    """The item comes first, and `rank` starts at 1. An item's rows are together, and in order."""
+    compute: Callable[[Fitted, Inputs], ItemRows]
     arguments: Json = field(default_factory=dict)
     """What shapes the table besides the inputs and settings. A retry must repeat it."""
     of_users: bool = True
@@ -30,9 +41,9 @@ class ItemLists:
     needs_chances: bool = False
 
     def write(
-        self, fitted: Fitted, inputs: Inputs, folder: Location, exports: Sequence[str]
+        self, found: ItemRows, folder: Location, exports: Sequence[str]
     ) -> tuple[Files, ItemListSummary]:
-        tables, schema = self.compute(fitted, inputs)
+        tables, schema = found.tables, found.schema
         name = self.name
         parts = tables.map(lambda table: ({name: table}, _counts(table)))
         written = write_tables(

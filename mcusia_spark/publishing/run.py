@@ -3,6 +3,7 @@
 import platform
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 
 from pyspark.sql import SparkSession
@@ -124,8 +125,9 @@ def _compute(spark: SparkSession, job: Job, sink: SinkName | None) -> Manifest:
         with removed_on_failure(folder):
             if job.makes_lists:
                 inputs = with_shown_runs(spark, inputs, job.config, job.store, run_id)
-            answers = write_answers(
-                inputs, job.config, job.makes_lists, job.item_lists, folder, watch
+            wanted = (job.makes_lists, job.item_lists)
+            answers, accounts = together(
+                partial(write_answers, inputs, job.config, *wanted, folder, watch), inputs.accounts
             )
             verify_files(folder, answers.files)
             quality = None
@@ -135,7 +137,7 @@ def _compute(spark: SparkSession, job: Job, sink: SinkName | None) -> Manifest:
         if not (job.saved and inputs.data.blocks is job.saved.training.blocks):
             inputs.data.blocks.unpersist()
     data = inputs.data.describe()
-    notes = input_notes(data, inputs.report.inputs, job.config) if job.makes_lists else []
+    notes = input_notes(data, accounts, job.config) if job.makes_lists else []
     manifest = Manifest(
         run_id=run_id,
         model=job.config.model.name,
@@ -143,7 +145,7 @@ def _compute(spark: SparkSession, job: Job, sink: SinkName | None) -> Manifest:
         location=folder.uri,
         files=answers.files,
         data=data,
-        inputs=inputs.report.inputs,
+        inputs=accounts,
         lists=answers.lists,
         predicted=answers.predicted,
         item_lists=answers.item_lists,

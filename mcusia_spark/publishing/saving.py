@@ -57,7 +57,9 @@ def fit_and_save(
 
 def _fit(data: Dataset, config: Config, predictions: bool, with_users: bool) -> Fitted:
     """A model without users cannot be calibrated later."""
-    fitted = Fitted.fit(data, config, predictions and (data.schema.implicit or not with_users))
+    fitted = Fitted.fit(data, config)
+    if predictions and not with_users:
+        fitted = fitted.calibrated()
     return fitted.for_predictions() if predictions else fitted
 
 

@@ -3,20 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from mcusia_spark.columns import TITLE
 from mcusia_spark.config import Config
-from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.publishing.inputs import Inputs
-from mcusia_spark.publishing.item_lists import ItemLists
+from mcusia_spark.publishing.item_lists import ItemLists, ItemRows
 from mcusia_spark.recommend.fitted import Fitted
 from mcusia_spark.recommend.item_lists.lists import ItemLister, item_lists
 from mcusia_spark.recommend.rules import matched_values
 
 
 def similar_item_lists(config: Config, together: bool, titles: bool) -> ItemLists:
-    def compute(fitted: Fitted, inputs: Inputs) -> tuple[Partitioned[pa.Table], pa.Schema]:
+    def compute(fitted: Fitted, inputs: Inputs) -> ItemRows:
         catalogue, filters = fitted.context.catalogue, inputs.filters
         data = replace(inputs.data, catalogue=catalogue, items=fitted.training.items)
         rules = filters.rules
@@ -30,8 +28,8 @@ def similar_item_lists(config: Config, together: bool, titles: bool) -> ItemList
         lister = ItemLister(catalogue, config.lists, filters.allowed, rules, shared)
         wanted = np.ones(len(catalogue), bool) if filters.for_items is None else filters.for_items
         saved = fitted.neighbours if data.blocks is fitted.training.blocks else {}
-        tables = item_lists(data, lister, wanted, saved, config, together)
-        return tables, fitted.schemas(data, None).similar_items(rules)
+        tables, caps = item_lists(data, lister, wanted, saved, config, together)
+        return ItemRows(tables, fitted.schemas(data, None).similar_items(rules), caps)
 
     arguments = {"together": together, "titles": titles}
     return ItemLists("similar_items", compute, arguments, of_users=False)

@@ -17,7 +17,8 @@ from mcusia_spark import columns as c
 from mcusia_spark.data.users import KEY, Users
 from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey, task_number
 from mcusia_spark.linalg.batching import equal_runs
-from mcusia_spark.linalg.ranking import Eligible, pairs_of
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import pairs_of
 from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,

@@ -8,7 +8,8 @@ import numpy as np
 from mcusia_spark.data.users import Users
 from mcusia_spark.kernels.attributes import item_weights
 from mcusia_spark.linalg.batching import equal_runs
-from mcusia_spark.linalg.ranking import Eligible, Origin, Ranked
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import Origin, Ranked
 from mcusia_spark.linalg.sparse import Array
 from mcusia_spark.models.base import Context
 from mcusia_spark.models.demographics import Demographics

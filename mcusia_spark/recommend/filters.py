@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from mcusia_spark.columns import USER
-from mcusia_spark.config import Config, InputSettings
+from mcusia_spark.config import Config
 from mcusia_spark.data.catalogue import Catalogue
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.requests import (
@@ -166,15 +166,6 @@ def user_filters(
         report=_report(wanted, excluded, candidates, shown),
         objections=_objections(excluded, shown) + unmatched,
     )
-
-
-def read_pairs(
-    data: Dataset, catalogue: Catalogue, settings: InputSettings, source: Source
-) -> tuple[Table, Dataset, ValidationReport]:
-    """The pairs to predict, and the part of the data that holds their users."""
-    table, user_ids = with_few_users(Table.open(data.blocks.spark, source, specs.PAIRS, settings))
-    needed = around_users(data, user_ids)
-    return table, needed, tables.match_pairs(needed, catalogue, table, None).report
 
 
 def _chosen_users(table: Table) -> Filters:

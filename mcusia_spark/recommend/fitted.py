@@ -1,6 +1,6 @@
 """A fitted model with all that it needs to answer, in Spark's tasks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -24,7 +24,7 @@ from mcusia_spark.errors import InputError
 from mcusia_spark.io import ids
 from mcusia_spark.io.sources import Source
 from mcusia_spark.io.tables import Table
-from mcusia_spark.linalg.sparse import Sparse, row_chunks
+from mcusia_spark.linalg.sparse import row_chunks
 from mcusia_spark.models.base import Context, Model, Scorer
 from mcusia_spark.models.demographics import Demographics
 from mcusia_spark.models.registry import MODELS
@@ -33,6 +33,7 @@ from mcusia_spark.recommend.chances.backtest import calibrate
 from mcusia_spark.recommend.chances.calibration import Calibration
 from mcusia_spark.recommend.explanation import explanations
 from mcusia_spark.recommend.filters import Filters
+from mcusia_spark.recommend.item_lists.lists import Neighbours
 from mcusia_spark.recommend.lists import Lister
 from mcusia_spark.recommend.outputs import Lists, OutputSchemas, source_names
 from mcusia_spark.recommend.predictions import Predictor, predict, predict_chances
@@ -48,22 +49,27 @@ class Fitted:
     training: Dataset
     calibration: Calibration | None = None
     """Fitted when chances are first wanted."""
-    neighbours: dict[str, Sparse] = field(default_factory=dict)
+    neighbours: Neighbours = field(default_factory=dict)
     """Each item's nearest, as they were saved."""
     has_users: bool = True
     """If not, the blocks of `training` are empty, and nothing more can be fitted."""
 
     @staticmethod
-    def fit(data: Dataset, config: Config, calibrated: bool = False) -> "Fitted":
+    def fit(data: Dataset, config: Config) -> "Fitted":
+        return Fitted._fit(MODELS[config.model.name].fit, data, config)
+
+    def fitted_to_past(self, past: Dataset) -> "Fitted":
+        return Fitted._fit(self.model.fitted_to_past, past, self.config)
+
+    @staticmethod
+    def _fit(fit: Callable[[Dataset, Config], Model], data: Dataset, config: Config) -> "Fitted":
         kind = MODELS[config.model.name]
-        model, demographics, calibration = together(
-            lambda: kind.fit(data, config),
+        model, demographics = together(
+            lambda: fit(data, config),
             lambda: Demographics.fit(data, config) if kind.groups_users(config) else None,
-            lambda: calibrate(data, config, Fitted.fit) if calibrated else None,
         )
         kind.check(data, config, described=demographics is not None)
-        context = Context(config, data.catalogue, data.scale, demographics)
-        return Fitted(model, context, data, calibration)
+        return Fitted(model, Context(config, data.catalogue, data.scale, demographics), data)
 
     @property
     def config(self) -> Config:
@@ -83,7 +89,7 @@ class Fitted:
                 "this model was saved without users, and can only make lists. "
                 "Fit it again with --predictions"
             )
-        return replace(self, calibration=calibrate(self.training, self.config, Fitted.fit))
+        return replace(self, calibration=calibrate(self))
 
     def with_items(self, items: Source) -> tuple["Fitted", ValidationReport]:
         """The model for today's catalogue. Call it before `current` and `refreshed`."""

@@ -10,7 +10,8 @@ import numpy as np
 
 from mcusia_spark.data.users import Users
 from mcusia_spark.linalg.boosts import Boosts
-from mcusia_spark.linalg.ranking import EMPTY, Eligible, Ranked
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import EMPTY, Ranked
 from mcusia_spark.linalg.sparse import Array, Sparse, grid, keep_entries, row_lengths, with_values
 from mcusia_spark.models.base import Scorer
 
@@ -50,6 +51,8 @@ def rank_categories(
     scorer: Scorer, categories: Array, users: Users, eligible: Eligible, n: int
 ) -> Ranked:
     """A list for each row of categories × items, side by side."""
+    if not scorer.retrieves or eligible.candidates is not None:
+        return scorer.rank_each(users, eligible, categories, n)
     if not eligible.matches:
         return _boosted(scorer, users, eligible, categories, n)
     ranked = Ranked.empty(len(users), n * len(categories))
@@ -71,7 +74,7 @@ def _boosted(scorer: Scorer, users: Users, eligible: Eligible, categories: Array
         pairs = _of_all(eligible, np.flatnonzero(np.logical_or.reduce(few)))
         scores = with_values(pairs, scorer.score(users, pairs))
         scores = keep_entries(scores, scores.data > -np.inf)
-        found.append([eligible.among(own).best_entries(scores, n) for own in categories])
+        found.append(eligible.in_each(categories).best_entries(scores, n).split(len(categories)))
     for band in bands:
         if not any(band is each for each in few):
             even = np.ptp(boosts.of_items[band]) == 0

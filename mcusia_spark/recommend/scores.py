@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from mcusia_spark.data.users import Users
-from mcusia_spark.linalg.ranking import Eligible, Ranked
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import Ranked
 from mcusia_spark.linalg.sparse import Array, Sparse, cells_of, entry_rows, from_cells
 from mcusia_spark.models.base import Scorer
 

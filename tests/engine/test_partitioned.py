@@ -2,10 +2,13 @@ import operator
 import os
 
 import pytest
+from py4j.protocol import Py4JError, Py4JNetworkError
 from pyspark.sql import functions as F
 
 from mcusia_spark import InputError
+from mcusia_spark.engine.failures import explained_failures
 from mcusia_spark.engine.partitioned import Partitioned, task_number
+from mcusia_spark.errors import McusiaError
 
 pytestmark = pytest.mark.core
 
@@ -23,6 +26,19 @@ def test_many_partitions_reduce_in_two_rounds(spark):
 def test_a_module_that_executors_lack_is_named(spark):
     with pytest.raises(InputError, match="executors' Python lacks no_such_library"):
         Partitioned.of(spark, ["no_such_library"], 1).map(__import__).collect()
+
+
+@pytest.mark.parametrize(
+    ("error", "told"),
+    [
+        (Py4JError("java.lang.OutOfMemoryError: Java heap space"), "ran out of memory"),
+        (Py4JError("Job 9 cancelled because SparkContext was shut down"), "Spark stopped"),
+        (Py4JNetworkError("Answer from Java side is empty"), "Spark stopped"),
+    ],
+)
+def test_the_end_of_spark_is_told_in_a_line(error, told):
+    with pytest.raises(McusiaError, match=told), explained_failures():
+        raise error
 
 
 def test_the_sides_of_kept_pairs_are_computed_once_and_read_apart(spark):

@@ -134,6 +134,12 @@ def test_markers_are_missing_ids(check, write):
     assert check(named)["data"]["users"] == 1103
 
 
+def test_a_line_of_totals_does_not_make_null_a_user(check, write):
+    rows = "".join(f"{user},a,1\n" for user in range(20))
+    found = check(write(f"{HEADER}{rows}NULL,a,1\nTotal,,21\n"), "--set", "input.bad_rows=skip")
+    assert found["data"]["users"] == 20
+
+
 def test_a_decimal_id_of_zero(spark, setting, tmp_path):
     setting("spark.sql.ansi.enabled", "false")
     users = pa.array([Decimal(0), Decimal(10)], pa.decimal128(38, 10))

@@ -10,7 +10,8 @@ from mcusia_spark import InputError
 from mcusia_spark.data.catalogue import Catalogue
 from mcusia_spark.data.items import Items
 from mcusia_spark.io.content import embeddings, word_lists
-from mcusia_spark.linalg.ranking import Eligible, pairs_of
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import pairs_of
 from mcusia_spark.linalg.ridge import ridge
 from mcusia_spark.models.plus.content import unrated
 from mcusia_spark.models.plus.content.demand import Demand

@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 
 from mcusia_spark.data.scale import Scale
 from mcusia_spark.linalg.adam import Adam
-from mcusia_spark.linalg.ranking import Eligible
+from mcusia_spark.linalg.eligible import Eligible
 from mcusia_spark.linalg.sparse import column_counts, column_sums, keep_entries
 from mcusia_spark.models.plus.candidates import candidate_batches, given_features
 from mcusia_spark.models.plus.config import Hyperparameters

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from mcusia_spark.linalg.ranking import within_cap
 from mcusia_spark.linalg.sparse import dense_product
 from mcusia_spark.linalg.topk import keep_top, ranked_columns, top_columns
+from mcusia_spark.recommend.attribute_cap import within_cap
 from tests.helpers import matrix
 
 _ = None

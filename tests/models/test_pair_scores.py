@@ -8,7 +8,8 @@ from pyspark import cloudpickle
 from mcusia_spark.config import load_config
 from mcusia_spark.data.loading import read_dataset
 from mcusia_spark.linalg.batching import padded_rows
-from mcusia_spark.linalg.ranking import EMPTY, Eligible
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import EMPTY
 from mcusia_spark.recommend.fitted import Fitted
 from mcusia_spark.recommend.scores import pair_scores
 

@@ -110,6 +110,18 @@ def test_an_item_outside_the_pool_is_reached_by_its_raters(model, monkeypatch):
     )
 
 
+def test_the_manifest_names_the_caps_of_a_count_and_of_saved_neighbours(orders, model, tmp_path):
+    assert model.publish_similar_items(tmp_path / "exact")["caps"] == []
+    capped = fit(
+        events=orders, config=POPULAR | {"model.similar_pairs": 9, "model.similar_pool": 5}
+    )
+    counted = capped.publish_similar_items(tmp_path / "counted", together=True)
+    assert counted["caps"] == ["model.similar_pairs"]
+    capped.save(tmp_path / "model")
+    saved = load(tmp_path / "model").publish_similar_items(tmp_path / "saved")
+    assert saved["caps"] == ["model.similar_pairs", "model.similar_pool"]
+
+
 def test_one_items_list_comes_from_the_saved_neighbours_if_they_suffice(model, tmp_path):
     model.save(tmp_path)
     saved = load(tmp_path)

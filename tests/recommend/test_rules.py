@@ -1,5 +1,7 @@
 """Each rule against whole lists that are boosted, filtered and cut here."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,9 @@ from hypothesis import strategies as st
 
 from mcusia_spark import GateError, InputError, fit, limits, load
 from mcusia_spark.linalg.boosts import Boosts
-from mcusia_spark.linalg.ranking import Eligible, Origin
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import Origin, Ranked
+from mcusia_spark.recommend.attribute_cap import capped
 from tests.helpers import as_pandas, lists_of, matrix, ratings, shop_log
 
 ITEMS = pd.DataFrame({"item_id": range(80)}).assign(
@@ -19,6 +23,9 @@ ITEMS = pd.DataFrame({"item_id": range(80)}).assign(
 USERS = pd.DataFrame({"user_id": range(102)}).assign(
     country=lambda t: np.array(["UK", " fr", "DE", "Peru", None])[t.user_id % 5]
 )
+CATEGORIES = [["tea"], ["mugs"], ["tea", "gifts"], []]
+MARKETS = [["uk"], ["uk, fr"], ["uk"], ["de"], []]
+SHELVES = ITEMS.assign(shelf=ITEMS.item_id % 3)
 POPULAR = {"model.name": "popular"}
 SIX = "u,a; u,b; u,c; u,d; v,a; v,b; v,c; w,a; w,b; x,a; y,e; z,f"
 
@@ -109,6 +116,59 @@ def test_each_category_gets_a_list_with_the_items_columns(shop):
     assert found.price.equals(found.item_id / 2)
     assert set(found.query("category == 'Gifts'").item_category) == {"Tea|Gifts"}
     assert set(found.groupby(["user_id", "category"])["rank"].agg(tuple)) == {(1, 2, 3, 4, 5)}
+
+
+@pytest.mark.parametrize("rule", ["candidates", "only_rated"])
+def test_categories_are_cut_from_each_users_own_pairs(shop, rule):
+    model, scores = shop
+    own = scores[(scores.user_id + scores.item_id) % 2 == 0][["user_id", "item_id"]]
+    asked = {rule: own if rule == "candidates" else True}
+    whole = as_pandas(model.recommend(80, **asked))
+    whole["category"] = (whole.item_id % 3).astype(str)
+    found = as_pandas(model.recommend(5, per="shelf", items=SHELVES, **asked))
+    assert agreement(found, whole, ("user_id", "category")) > 0.9
+
+
+def test_each_categorys_list_is_capped(shop):
+    model, scores = shop
+    found = as_pandas(model.recommend(5, per="shelf", items=SHELVES, max_per_attribute=2))
+    found = found[found.user_id < 100].groupby(["user_id", "category"]).item_id.agg(list)
+    expected = scores.groupby(["user_id", scores.item_id % 3]).item_id.agg(two_alike)
+    assert found.map(two_alike).equals(found)
+    assert np.mean([own == best for own, best in zip(found, expected, strict=True)]) > 0.95
+
+
+def two_alike(ranked):
+    """Down a list, the first five that share no category or market with two before them."""
+    used, kept = Counter(), []
+    for item in ranked:
+        values = [*CATEGORIES[item % 4], *MARKETS[item % 5]]
+        if all(used[value] < 2 for value in values):
+            used.update(values)
+            kept.append(item)
+    return kept[:5]
+
+
+def test_each_category_keeps_its_places_for_new_items(shop):
+    model, _ = shop
+    new = pd.DataFrame({"item_id": range(80, 92), "category": "Tea", "shelf": np.arange(12) % 3})
+    items = pd.concat([SHELVES, new])
+    found = as_pandas(model.recommend(5, per="shelf", items=items, cold_item_slots=2))
+    lists = found.groupby(["user_id", "category"]).item_id
+    assert set(lists.nunique()) == {5}
+    assert (found.query("rank > 3").item_id >= 80).all()
+
+
+def test_a_cap_on_the_category_itself_ends_the_search():
+    asked = []
+
+    def rank(rows, depth):
+        asked.append(depth)
+        return Ranked.of(np.arange(500), np.tile(np.arange(500.0), (len(rows), 1)), depth)
+
+    found = capped(rank, Ranked.empty(1, 0), 4, 2, matrix([[1]] * 500), np.ones(500, bool))
+    assert found.items.tolist() == [[499, 498, -1, -1]]
+    assert len(asked) == 1
 
 
 def test_rules_hold_for_the_users_own_items(shop):

@@ -14,7 +14,8 @@ from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned
-from mcusia_spark.linalg.ranking import Eligible, Ranked
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import Ranked
 from mcusia_spark.linalg.sparse import Array, Sparse, entry_rows, stack
 from mcusia_spark.models.alternating import SolvedUsers, alternate, even_shards
 from mcusia_spark.models.base import Context, Model, Scorer, everywhere

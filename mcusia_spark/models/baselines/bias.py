@@ -11,7 +11,8 @@ from mcusia_spark.config.models import BiasSettings
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned
-from mcusia_spark.linalg.ranking import Eligible, Origin, Ranked
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import Origin, Ranked
 from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,

@@ -10,7 +10,8 @@ from mcusia_spark.data.events import Events
 from mcusia_spark.data.merging import Pairs
 from mcusia_spark.data.sampling import on_sample, sample_share
 from mcusia_spark.data.users import Users
-from mcusia_spark.linalg.ranking import EMPTY, Eligible, Ranked
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import EMPTY, Ranked
 from mcusia_spark.linalg.sparse import Array, Sparse, keep_entries, row_lengths, with_values
 
 Lister = Callable[[Events, float, float, Array, Eligible, int], Ranked]

@@ -14,7 +14,8 @@ from mcusia_spark.data.merging import Pairs
 from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.engine.progress import log
-from mcusia_spark.linalg.ranking import Eligible, Ranked
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import Ranked
 from mcusia_spark.linalg.sparse import Array, Sparse, keep_entries, with_values
 from mcusia_spark.models.base import Context, Model, Scorer, everywhere
 from mcusia_spark.models.baselines.half_life import choose_half_life

@@ -9,7 +9,8 @@ from mcusia_spark.config.models import PopularSettings
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned
-from mcusia_spark.linalg.ranking import Eligible, Origin, Ranked
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import Origin, Ranked
 from mcusia_spark.linalg.sparse import Array
 from mcusia_spark.models.base import Context, Model, Scorer, everywhere
 

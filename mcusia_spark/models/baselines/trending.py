@@ -12,7 +12,8 @@ from mcusia_spark.data.events import Events
 from mcusia_spark.data.item_activity import decayed_counts, item_trends
 from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned
-from mcusia_spark.linalg.ranking import EMPTY, Eligible, Origin, Ranked
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import EMPTY, Origin, Ranked
 from mcusia_spark.linalg.sparse import Array
 from mcusia_spark.models.base import Context, Model, Scorer, everywhere
 from mcusia_spark.models.baselines.half_life import choose_half_life

@@ -14,7 +14,8 @@ from mcusia_spark.data.sampling import on_sample
 from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.errors import InputError
-from mcusia_spark.linalg.ranking import Eligible, Ranked
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import Ranked
 from mcusia_spark.linalg.sparse import Array, Sparse, divide, first_columns
 from mcusia_spark.models.base import Context, Model, Scorer
 from mcusia_spark.models.comparisons.training import Queries, Training

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 from typing_extensions import Self
 
 from mcusia_spark.config import ModelSettings
@@ -111,4 +111,4 @@ def _centres(vectors: Array, settings: ModelSettings, seed: int) -> Array:
 
 
 def _nearest(vectors: Array, centres: Array) -> Array:
-    return cdist(vectors[:, 1:], centres).argmin(axis=1)
+    return scipy.spatial.distance.cdist(vectors[:, 1:], centres).argmin(axis=1)

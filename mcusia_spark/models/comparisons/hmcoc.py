@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 from typing_extensions import Self
 
 from mcusia_spark.config import ModelSettings
@@ -81,5 +81,7 @@ def fuzzy_c_means(points: Array, count: int, seed: int) -> Array:
 
 
 def fuzzy_memberships(points: Array, centres: Array) -> Array:
-    closeness = 1 / cdist(points, centres, "sqeuclidean").clip(_LEAST_SQUARED_DISTANCE)
+    closeness = 1 / scipy.spatial.distance.cdist(points, centres, "sqeuclidean").clip(
+        _LEAST_SQUARED_DISTANCE
+    )
     return closeness / closeness.sum(axis=1, keepdims=True)

@@ -15,7 +15,8 @@ from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.kernels.attributes import candidate_items, item_weights
 from mcusia_spark.kernels.relevance import prediction, relevance, support
 from mcusia_spark.kernels.similarity import POSITIVE, pearson
-from mcusia_spark.linalg.ranking import Eligible, Ranked
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import Ranked
 from mcusia_spark.linalg.sparse import Array, Sparse, divide, row_lengths, row_sums
 from mcusia_spark.models.base import Context, Model, Scorer
 from mcusia_spark.models.mcusia.clusters import Clusters

@@ -11,7 +11,8 @@ from mcusia_spark.config.models import PlusSettings
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned
-from mcusia_spark.linalg.ranking import EMPTY, Eligible, Ranked, pairs_of, scored_in_batches
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import EMPTY, Ranked, pairs_of, scored_in_batches
 from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,
@@ -43,6 +44,7 @@ from mcusia_spark.models.plus.temporal.lists import TemporalLists
 from mcusia_spark.models.plus.temporal.scorer import TemporalScorer
 from mcusia_spark.models.plus.temporal.training import (
     fit_temporal_lists,
+    lists_of_past,
     refreshed_lists,
     temporal_caps,
 )
@@ -123,6 +125,12 @@ class McusiaPlus(Model):
         data = replace(data, catalogue=context.catalogue)
         return replace(self, temporal=refreshed_lists(temporal, data, _hyperparameters(context)))
 
+    def fitted_to_past(self, past: Dataset, config: Config) -> Self:
+        if not (self.temporal and past.timeline):
+            return self.fit(past, config)
+        hyper = Hyperparameters.of(config.model, config.seed, past.scale, past.catalogue)
+        return replace(self, temporal=lists_of_past(self.temporal, past, hyper))
+
     def caps(self, context: Context, training: Dataset, predicts: bool) -> list[str]:
         hyper = _hyperparameters(context)
         catalogue = training.catalogue
@@ -149,8 +157,7 @@ class McusiaPlus(Model):
     ) -> Partitioned[tuple[Scorer, Users]]:
         shared = (context, self.rating_model, self._blender(context, training))
         if self.temporal:
-            lists = replace(self.temporal, pool_size=context.config.model.candidate_items)
-            return everywhere(TemporalScorer(*shared, lists), users)
+            return everywhere(TemporalScorer(*shared, self.temporal), users)
         assert self.parameters
         kind = _RepeatScorer if context.scale.implicit else _TimelessScorer
         return everywhere(kind(*shared, self.parameters, self.ranker), users)

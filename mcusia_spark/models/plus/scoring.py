@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from mcusia_spark.data.users import Users
-from mcusia_spark.linalg.ranking import EMPTY, Eligible, Ranked
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import EMPTY, Ranked
 from mcusia_spark.linalg.sparse import Array, Sparse
 from mcusia_spark.models.base import Context, Scorer
 from mcusia_spark.models.plus.content.blending import Blender

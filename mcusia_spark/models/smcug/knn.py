@@ -8,7 +8,8 @@ import numpy as np
 from mcusia_spark.config.models import KnnSettings
 from mcusia_spark.data.users import Users
 from mcusia_spark.linalg.batching import equal_runs
-from mcusia_spark.linalg.ranking import Eligible, Ranked
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import Ranked
 from mcusia_spark.linalg.sparse import (
     Array,
     column_counts,

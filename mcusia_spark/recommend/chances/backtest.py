@@ -1,7 +1,7 @@
 """Fit a calibration: fit the model again without the last horizon, and see what then happened."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -55,15 +55,14 @@ class _Backtest:
     horizons: float = 1
 
 
-def calibrate(
-    data: Dataset, config: Config, fit: Callable[[Dataset, Config], "Fitted"]
-) -> Calibration:
+def calibrate(whole: "Fitted") -> Calibration:
+    data, config = whole.training, whole.config
     backtest = _backtest(data.with_own_items(), config)
     train = backtest.split.train
     try:
         raters = backtest.split.test.map(lambda block: int((row_lengths(block.ratings) > 0).sum()))
         fitted, active = together(
-            partial(fit, train, config), partial(raters.reduce, operator.add, 0)
+            partial(whole.fitted_to_past, train), partial(raters.reduce, operator.add, 0)
         )
         examples = _examples(fitted, backtest, active, config.seed + _SALT)
     finally:
@@ -74,15 +73,12 @@ def calibrate(
     def regression(some: Examples) -> AdditiveLogistic:
         return AdditiveLogistic.fit(some.features, some.labels, some.weights, prior)
 
-    def check() -> list[dict[str, float]]:
-        checked = hash_to_unit(examples.user_keys, config.seed) < _CHECKED
-        if checked.all():
-            return []
-        return _reliability(regression(examples.take(~checked)), examples.take(checked))
-
-    to_all, bins = together(partial(regression, examples), check)
+    checked = hash_to_unit(examples.user_keys, config.seed) < _CHECKED
+    bins = []
+    if not checked.all():
+        bins = _reliability(regression(examples.take(~checked)), examples.take(checked))
     report = backtest.meaning | {"bins": bins}
-    return Calibration(to_all, backtest.clock, backtest.horizons, report).as_of(data)
+    return Calibration(regression(examples), backtest.clock, backtest.horizons, report).as_of(data)
 
 
 def _backtest(data: Dataset, config: Config) -> _Backtest:

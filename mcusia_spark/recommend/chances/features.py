@@ -9,7 +9,8 @@ from scipy.special import logsumexp
 from mcusia_spark.data.events import Events
 from mcusia_spark.data.merging import Pairs
 from mcusia_spark.data.users import Users
-from mcusia_spark.linalg.ranking import EMPTY, Eligible, Ranked
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import EMPTY, Ranked
 from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,

@@ -7,12 +7,14 @@ from typing import Protocol
 
 import numpy as np
 
+from mcusia_spark.config import Config
 from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.cooccurrence import Sampling, Shard, item_shards
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.item_activity import Spans
 from mcusia_spark.engine.partitioned import Partitioned
-from mcusia_spark.linalg.ranking import Eligible, Ranked
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import Ranked
 from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,
@@ -24,8 +26,6 @@ from mcusia_spark.linalg.sparse import (
 
 # Chance alone often leaves a live item silent for as long as this many events would take.
 _USUAL_SILENCE = 5
-# Beyond this many pairs, common items and long rows are sampled.
-_PAIRS = 2.5e8
 
 RowsOf = Callable[[Block], Sparse]
 """A block's users or baskets × items."""
@@ -85,9 +85,17 @@ class Counted:
     liveness: Array
     shards: Partitioned[Shard]
     """Of the wanted items that any row has."""
+    caps: list[str]
 
 
-def count(data: Dataset, rows_of: RowsOf, wanted: Array, seed: int) -> Counted:
+@dataclass(frozen=True)
+class Measured:
+    parts: list[Partitioned[Similarities]]
+    caps: list[str]
+    """The settings whose limits were reached."""
+
+
+def count(data: Dataset, rows_of: RowsOf, wanted: Array, config: Config) -> Counted:
     rows = data.blocks.map(lambda block: (block.number, rows_of(block)))
     spans_of = Spans.in_blocks_of(data) if data.usable_timeline else None
 
@@ -95,9 +103,13 @@ def count(data: Dataset, rows_of: RowsOf, wanted: Array, seed: int) -> Counted:
         return Totals.of(block.number, rows_of(block), spans_of(block) if spans_of else None)
 
     totals = data.blocks.map(of_block).reduce(operator.add)
-    sampling = Sampling.within(_PAIRS, totals.counts, totals.lengths, wanted)
+    sampling = Sampling.within(config.model.similar_pairs, totals.counts, totals.lengths, wanted)
+    is_exact = sampling.counts_all and sampling.longest_row >= totals.lengths.max(initial=0)
     return Counted(
-        totals, _liveness(data, totals.counts, totals.spans), item_shards(rows, sampling, seed)
+        totals,
+        _liveness(data, totals.counts, totals.spans),
+        item_shards(rows, sampling, config.seed),
+        [] if is_exact else ["model.similar_pairs"],
     )
 
 

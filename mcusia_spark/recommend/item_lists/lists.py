@@ -15,20 +15,29 @@ from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey, task_number
 from mcusia_spark.engine.session import together
 from mcusia_spark.linalg.boosts import Boosts
+from mcusia_spark.linalg.eligible import Eligible
 from mcusia_spark.linalg.matches import Overlap
-from mcusia_spark.linalg.ranking import EMPTY, Eligible, Ranked
+from mcusia_spark.linalg.ranking import EMPTY, Ranked
 from mcusia_spark.linalg.sparse import Array, Sparse, from_rows, row_chunks, row_lengths, stack
+from mcusia_spark.recommend.attribute_cap import capped
 from mcusia_spark.recommend.item_lists.counting import Similarities, SparseSimilarities
 from mcusia_spark.recommend.item_lists.similar import similar_items
 from mcusia_spark.recommend.item_lists.together import bought_together, session_gap
 from mcusia_spark.recommend.rules import Rules
-from mcusia_spark.recommend.shaping import capped, for_each_category
-
-Neighbours = dict[str, Sparse]
-"""Items × items: each one's greatest similarities, under the name of their kind."""
 
 # Saved neighbours are held by the driver.
 _MOST_SAVED_PAIRS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Nearest:
+    similarities: Sparse
+    """Items × items: each one's greatest."""
+    caps: list[str]
+
+
+Neighbours = dict[str, Nearest]
+"""By the name of their kind."""
 
 
 @dataclass(frozen=True)
@@ -57,10 +66,14 @@ class ItemLister:
                 return found.best(rows, eligible.take(rows), depth)
 
             start = Ranked.empty(len(items), 0)
-            return capped(rank, start, self.length, self.settings.max_per_attribute, self.catalogue)
+            cap, attributes = self.settings.max_per_attribute, self.catalogue.attributes
+            return capped(rank, start, self.length, cap, attributes, eligible.allowed)
 
         eligible = Eligible(self.allowed, itself, None, matches, boosts)
-        return for_each_category(self.rules, eligible, listed)
+        if self.rules.categories is None:
+            return listed(eligible)
+        categories = self.rules.category_masks(1)
+        return Ranked.beside(*(listed(eligible.among(own)) for (own,) in categories))
 
     def table(self, items: Array, ranked: Ranked) -> pa.Table:
         rows, others, rest = self.rules.placed(ranked)
@@ -80,19 +93,21 @@ def item_lists(
     saved: Neighbours,
     config: Config,
     by_baskets: bool,
-) -> Partitioned[pa.Table]:
-    """Only the items whose lists the `saved` neighbours cannot give are counted."""
-    spark = data.blocks.spark
-    parts = []
-    neighbours = saved.get(_kind(data, config, by_baskets))
-    if neighbours is not None:
-        tables, wanted = _from_saved(lister, neighbours, _saved_depth(data, config), wanted)
-        parts.append(Partitioned.of(spark, tables, 1))
+) -> tuple[Partitioned[pa.Table], list[str]]:
+    """The lists, and the caps that applied. Only what `saved` cannot give is counted."""
+    parts, caps = [], set()
+    if nearest := saved.get(_kind(data, config, by_baskets)):
+        depth = _saved_depth(data, config)
+        tables, wanted = _from_saved(lister, nearest.similarities, depth, wanted)
+        parts.append(Partitioned.of(data.blocks.spark, tables, 1))
+        caps.update(nearest.caps)
     if wanted.any():
         measure = bought_together if by_baskets else similar_items
-        for found in measure(data, wanted, lister.allowed, config):
+        measured = measure(data, wanted, lister.allowed, config)
+        for found in measured.parts:
             parts.append(found.map(lambda some: lister.table(some.items, lister.lists(some))))
-    return _in_turn(parts)
+        caps.update(measured.caps)
+    return _in_turn(parts), sorted(caps)
 
 
 def neighbours_to_save(data: Dataset, config: Config) -> Neighbours:
@@ -104,17 +119,19 @@ def neighbours_to_save(data: Dataset, config: Config) -> Neighbours:
     everything = np.ones(len(catalogue), bool)
     lister = ItemLister(catalogue, ListSettings(top_n=depth), everything)
 
-    def nearest(by_baskets: bool) -> tuple[str, Sparse]:
+    def nearest(by_baskets: bool) -> tuple[str, Nearest]:
         measure = bought_together if by_baskets else similar_items
         parts = [(np.zeros(0, int), Sparse((0, len(catalogue)), dtype=np.float32))]
-        for found in measure(data, everything, everything, config):
+        measured = measure(data, everything, everything, config)
+        for found in measured.parts:
             lists = found.map(lambda some: (some.items, lister.lists(some).matrix(len(everything))))
             parts += lists.collect()
         items = np.concatenate([some for some, _ in parts])
         rows = np.full(len(catalogue), len(items))
         rows[items] = np.arange(len(items))
         none = Sparse((1, len(catalogue)), dtype=np.float32)
-        return _kind(data, config, by_baskets), stack([*(own for _, own in parts), none])[rows]
+        similarities = stack([*(own for _, own in parts), none])[rows]
+        return _kind(data, config, by_baskets), Nearest(similarities, measured.caps)
 
     is_shop = data.schema.implicit and (has_baskets(data) or has_sessions(data))
     kinds = [False, True] if is_shop else [False]

@@ -16,7 +16,8 @@ from mcusia_spark.data.cooccurrence import Shard
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.engine.session import task_count
-from mcusia_spark.linalg.ranking import Eligible, Ranked
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import Ranked
 from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,
@@ -32,7 +33,7 @@ from mcusia_spark.linalg.sparse import (
     with_values,
 )
 from mcusia_spark.models.plus.content.terms import item_terms
-from mcusia_spark.recommend.item_lists.counting import Similarities, count
+from mcusia_spark.recommend.item_lists.counting import Measured, Similarities, count
 
 # Enough to place an item without ratings, and too little to outweigh ratings.
 _CONTENT_WEIGHT = 0.05
@@ -47,9 +48,7 @@ _POOL_PAIRS = 2e9
 _UNRATED_IN_A_TASK = 5_000
 
 
-def similar_items(
-    data: Dataset, wanted: Array, allowed: Array, config: Config
-) -> list[Partitioned[Similarities]]:
+def similar_items(data: Dataset, wanted: Array, allowed: Array, config: Config) -> Measured:
     """For the items that have ratings, and for those that have none."""
     index, scale = data.catalogue.index, data.scale
 
@@ -61,10 +60,10 @@ def similar_items(
         weights = scale.confidence(ratings.data) * np.repeat(damping, lengths)
         return with_values(ratings, weights.astype(np.float32))
 
-    counted = count(data, confidences, wanted, config.seed)
+    counted = count(data, confidences, wanted, config)
     counts = counted.totals.counts
     by_prospect = np.argsort(-counts * counted.liveness, kind="stable")
-    pool_size = int(np.clip(_POOL_PAIRS / len(counts), *_POOL_SIZES))
+    pool_size = config.model.similar_pool or int(np.clip(_POOL_PAIRS / len(counts), *_POOL_SIZES))
     measure = _Measure(
         norms=np.sqrt(counted.totals.squares + _SHRINKAGE).astype(np.float32),
         terms=item_terms(data.catalogue, data.items.content, ["attributes"]),
@@ -78,7 +77,7 @@ def similar_items(
         spark = data.blocks.spark
         tasks = Partitioned.of(spark, parts, task_count(spark, len(parts)))
         found.append(tasks.flat_map(measure.of_unrated))
-    return found
+    return Measured(found, counted.caps + ["model.similar_pool"] * (int(allowed.sum()) > pool_size))
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,6 @@ from mcusia_spark.data.baskets import baskets_of, has_baskets, has_sessions
 from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.cooccurrence import Shard
 from mcusia_spark.data.dataset import Dataset
-from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.errors import InputError
 from mcusia_spark.linalg.sparse import (
     Array,
@@ -29,6 +28,7 @@ from mcusia_spark.linalg.sparse import (
     with_values,
 )
 from mcusia_spark.recommend.item_lists.counting import (
+    Measured,
     Similarities,
     SparseSimilarities,
     Totals,
@@ -55,9 +55,7 @@ def session_gap(data: Dataset, config: Config) -> float | None:
     return seconds_in(config.input.session_gap)
 
 
-def bought_together(
-    data: Dataset, wanted: Array, allowed: Array, config: Config
-) -> list[Partitioned[Similarities]]:
+def bought_together(data: Dataset, wanted: Array, allowed: Array, config: Config) -> Measured:
     index = data.catalogue.index
     gap = session_gap(data, config)
 
@@ -68,8 +66,9 @@ def bought_together(
         roots = ((sizes - 1).clip(1) ** -0.5).astype(np.float32)
         return with_values(baskets, np.repeat(roots, sizes))
 
-    counted = count(data, weighted_baskets, wanted, config.seed)
-    return [counted.shards.flat_map(_Measure(counted.totals, counted.liveness * allowed).of)]
+    counted = count(data, weighted_baskets, wanted, config)
+    measure = _Measure(counted.totals, counted.liveness * allowed)
+    return Measured([counted.shards.flat_map(measure.of)], counted.caps)
 
 
 @dataclass(frozen=True)

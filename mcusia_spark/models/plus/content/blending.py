@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import logsumexp
 
-from mcusia_spark.linalg.ranking import EMPTY, Eligible, Ranked, pairs_of, rule_out
+from mcusia_spark.linalg.eligible import Eligible, rule_out
+from mcusia_spark.linalg.ranking import EMPTY, Ranked, pairs_of
 from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mcusia_spark.linalg.eligible import Eligible
 from mcusia_spark.linalg.hashing import mix
-from mcusia_spark.linalg.ranking import Eligible, Ranked
+from mcusia_spark.linalg.ranking import Ranked
 from mcusia_spark.linalg.ridge import ridge
 from mcusia_spark.linalg.sparse import (
     Array,

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mcusia_spark.linalg.ranking import EMPTY, rule_out
+from mcusia_spark.linalg.eligible import rule_out
+from mcusia_spark.linalg.ranking import EMPTY
 from mcusia_spark.linalg.sparse import Array, Sparse, product_terms, select_columns, with_values
 from mcusia_spark.linalg.topk import top_columns_of_parts
 from mcusia_spark.models.plus.item_index import ItemIndex, QueryUsers

@@ -12,6 +12,7 @@ from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey
 from mcusia_spark.io.ids import Index
 from mcusia_spark.linalg.sparse import Array, Sparse, stack
+from mcusia_spark.models.plus.config import Hyperparameters
 from mcusia_spark.models.plus.temporal.cutoffs import (
     Cutoff,
     TimeCutoff,
@@ -86,8 +87,11 @@ def count_transitions(data: Dataset, scale: Scale, pairing: Pairing, trends: Tre
     return stack(list(pruned.values()))[np.argsort(sources)]
 
 
-def count_audiences(data: Dataset, scale: Scale, taste: Taste, trends: Trends) -> Audiences:
-    items = Audiences.trending_items(trends)
+def count_audiences(
+    data: Dataset, hyper: Hyperparameters, taste: Taste, trends: Trends
+) -> Audiences:
+    items = Audiences.trending_items(trends, hyper.caps.trending_items)
+    scale = hyper.scale
     now = trends.now
     horizon = trends.horizon
 

@@ -85,7 +85,7 @@ class Trainer:
 
     def snapshot(self, past: History, trends: Trends) -> Snapshot:
         taste = Taste.fit(past.confidence, self.hyper)
-        trending = Audiences.trending_items(trends)
+        trending = Audiences.trending_items(trends, self.hyper.caps.trending_items)
         audiences = Audiences.count(past, taste, trending, trends.now, trends.horizon).rounded()
         pairs = self.pairing.count(past, trends.now, trends.horizon)
         transitions = self.pairing.strongest(pairs, column_counts(past.confidence))

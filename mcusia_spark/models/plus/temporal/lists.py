@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mcusia_spark.config.models import CapSettings
 from mcusia_spark.data.merging import Pairs
 from mcusia_spark.data.scale import Scale
 from mcusia_spark.data.users import Users
-from mcusia_spark.linalg.ranking import EMPTY, Eligible, Ranked, pairs_of, scored_in_batches
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import EMPTY, Ranked, pairs_of, scored_in_batches
 from mcusia_spark.linalg.sparse import Array, Sparse, binarise, entries_among, row_chunks
 from mcusia_spark.models.plus.clusters import LEADING_FACTORS, UserClusters
 from mcusia_spark.models.plus.keeping import kept_for
@@ -35,8 +35,6 @@ class TemporalLists:
     clusters: UserClusters
     newest_event: float
     """The time of the newest that it was shown. A later one is a stray."""
-    pool_size: int = CapSettings().candidate_items
-    """A setting, which is not saved with these."""
 
     def history(self, users: Users, scale: Scale) -> History:
         """Without what was returned, and with no event after the snapshot's time."""
@@ -53,6 +51,7 @@ class TemporalLists:
         history: History,
         eligible: Eligible,
         n: int,
+        pool_size: int,
         adjustment: Adjustment | None = None,
         only_own: bool = False,
         categories: Array | None = None,
@@ -62,7 +61,7 @@ class TemporalLists:
             return eligible.best_candidates(lambda pairs: self.score(history, pairs, adjustment), n)
         categories = eligible.allowed[None] if categories is None else categories
         places = n * len(categories)
-        retriever = self._retriever(categories, n)
+        retriever = self._retriever(categories, pool_size, n)
         ranked = Ranked.empty(len(history), places)
         if not len(retriever.pool):
             return ranked
@@ -103,11 +102,9 @@ class TemporalLists:
             scores += self.ranker.corrections(found, candidates.shape)
         return np.where(candidates == EMPTY, -np.inf, scores)
 
-    def _retriever(self, categories: Array, n: int) -> Retriever:
-        key = (np.packbits(categories).tobytes(), n)
-        return kept_for(
-            self, key, lambda: Retriever.of(self.snapshot, categories, self.pool_size, n)
-        )
+    def _retriever(self, categories: Array, pool_size: int, n: int) -> Retriever:
+        key = (np.packbits(categories).tobytes(), pool_size, n)
+        return kept_for(self, key, lambda: Retriever.of(self.snapshot, categories, pool_size, n))
 
     def assign_clusters(self, history: History) -> Array:
         tastes = self.snapshot.taste.fold_in(history.matrix(np.sqrt(history.relevance)))

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcusia_spark.linalg.ranking import EMPTY, rule_out
+from mcusia_spark.linalg.eligible import rule_out
+from mcusia_spark.linalg.ranking import EMPTY
 from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,

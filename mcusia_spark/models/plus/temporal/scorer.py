@@ -11,7 +11,8 @@ from mcusia_spark.data.events import Events
 from mcusia_spark.data.users import Users
 from mcusia_spark.io.events import BUILT_IN_WEIGHTS, EventWeights
 from mcusia_spark.linalg.batching import equal_runs
-from mcusia_spark.linalg.ranking import EMPTY, Eligible, Ranked, pairs_of
+from mcusia_spark.linalg.eligible import Eligible
+from mcusia_spark.linalg.ranking import EMPTY, Ranked, pairs_of
 from mcusia_spark.linalg.sparse import (
     Array,
     Sparse,
@@ -45,14 +46,15 @@ class TemporalScorer(PlusScorer):
 
     def rank_rated(self, users: Users, eligible: Eligible, categories: Array, n: int) -> Ranked:
         history, lift = self._history(users), self._group_lift(users)
-        return self.lists.rank(history, eligible, n, lift, categories=categories)
+        return self.lists.rank(history, eligible, n, self._pool_size, lift, categories=categories)
 
     def rank_history(self, users: Users, eligible: Eligible, n: int) -> Ranked:
         history = self._history(users)
         if eligible.candidates is not None:
             own = entries_among(eligible.candidates, history.confidence)
             eligible = replace(eligible, candidates=keep_entries(eligible.candidates, own))
-        return self.lists.rank(history, eligible, n, self._group_lift(users), only_own=True)
+        lift = self._group_lift(users)
+        return self.lists.rank(history, eligible, n, self._pool_size, lift, only_own=True)
 
     def score_rated(self, users: Users, pairs: Sparse) -> Array:
         return self.lists.score(self._history(users), pairs, self._group_lift(users))
@@ -74,6 +76,10 @@ class TemporalScorer(PlusScorer):
 
     def clusters(self, users: Users) -> Array:
         return self.lists.assign_clusters(self._history(users))
+
+    @property
+    def _pool_size(self) -> int:
+        return self.context.config.model.candidate_items
 
     @remembers_last
     def _history(self, users: Users) -> History:

@@ -31,8 +31,6 @@ _ACTIVITY_POWER = 0.35
 
 AUDIENCE_RANK = 48
 """The leading directions of taste, in which audiences are described."""
-# Only this many of the most trending items have an audience.
-_AUDIENCE_ITEMS = 4_096
 # In horizons.
 _AUDIENCE_HALF_LIFE = 2
 # In half-lives.
@@ -87,8 +85,8 @@ class Audiences:
         return replace(self, sums=self.sums + other.sums)
 
     @staticmethod
-    def trending_items(trends: Trends) -> Array:
-        return _largest(trends.shares(1 / 32, 1 / 2, 2, 8), _AUDIENCE_ITEMS)
+    def trending_items(trends: Trends, most: int) -> Array:
+        return _largest(trends.shares(1 / 32, 1 / 2, 2, 8), most)
 
     @staticmethod
     def count(

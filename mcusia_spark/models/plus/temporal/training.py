@@ -20,7 +20,7 @@ from mcusia_spark.data.timeline import Timeline
 from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey
 from mcusia_spark.engine.session import cores, together
-from mcusia_spark.linalg.sparse import select_columns, unit_rows
+from mcusia_spark.linalg.sparse import Sparse, select_columns, unit_rows
 from mcusia_spark.models.plus.clusters import UserClusters
 from mcusia_spark.models.plus.config import Hyperparameters
 from mcusia_spark.models.plus.temporal.content import describe_items
@@ -49,8 +49,6 @@ from mcusia_spark.models.plus.temporal.trends import Contributions, Trends
 
 T = TypeVar("T")
 
-# Each sample goes to one task.
-_SAMPLE_USERS = 400_000
 # With more items, the trends of all cut-offs are too large to pass through the driver. Those of
 # the present are still counted over all blocks, but the earlier ones over the ranker's sample.
 _WIDE_CATALOGUE = 100_000
@@ -65,7 +63,7 @@ def fit_temporal_lists(
     data: Dataset, timeline: Timeline, settings: ModelSettings, hyper: Hyperparameters
 ) -> TemporalLists | None:
     """None if the times turn out to be noise, which the lists without times handle better."""
-    share = _share_with(data, min(hyper.caps.ranker_events, hyper.caps.sample_events))
+    share = _share_with(data, hyper, min(hyper.caps.ranker_events, hyper.caps.sample_events))
     events = share * data.sizes.events
     horizon = max(timeline.horizon(settings), shortest_horizon(timeline, events))
     if settings.horizon == "next":
@@ -90,9 +88,7 @@ def fit_temporal_lists(
 
     def study() -> tuple[Taste, UserClusters, Audiences] | None:
         taste, clusters, noise = _on_taste_sample(data, hyper, partial(_study, data.sizes, hyper))
-        return (
-            None if noise else (taste, clusters, count_audiences(data, hyper.scale, taste, trends))
-        )
+        return None if noise else (taste, clusters, count_audiences(data, hyper, taste, trends))
 
     ranker, studied, transitions = together(
         lambda: _fit_ranker(data, share, trainer, cutoffs, trends_at),
@@ -124,37 +120,55 @@ def refreshed_lists(lists: TemporalLists, data: Dataset, hyper: Hyperparameters)
     trends = (old.trends + fresh).rounded()
     if data.sizes.ratings + data.sizes.guest_events < _LEAST_OF_A_WHOLE_LOG * trends.counts.sum():
         return replace(lists, snapshot=replace(old, trends=trends), newest_event=newest)
-
-    def fit(sample: Users) -> Taste:
-        return Taste.fit(History.of(sample, hyper.scale).confidence, hyper)
-
-    def study() -> tuple[Taste, Audiences]:
-        taste = _on_taste_sample(data, hyper, fit)
-        return taste, count_audiences(data, hyper.scale, taste, trends)
-
-    (taste, audiences), transitions = together(
-        study, lambda: count_transitions(data, hyper.scale, _pairing(data, hyper), trends)
-    )
-    snapshot = Snapshot(trends, taste, audiences, transitions, old.terms)
+    snapshot = _snapshot(data, hyper, trends, old.terms)
+    taste = snapshot.taste
     clusters = lists.clusters.rotated(old.factors(taste.items), taste.factors)
     clusters = replace(clusters, centres=unit_rows(clusters.centres))
     return TemporalLists(snapshot, lists.ranker, clusters, newest)
 
 
+def lists_of_past(lists: TemporalLists, past: Dataset, hyper: Hyperparameters) -> TemporalLists:
+    """For scores alone: the sources of an earlier part of the log, under the same ranker."""
+    assert past.timeline
+    now = past.timeline.now
+    (trends,), terms = together(
+        lambda: count_trends(past, [], now, lists.snapshot.trends.horizon),
+        lambda: describe_items(past.catalogue, past.items.content, hyper),
+    )
+    return replace(lists, snapshot=_snapshot(past, hyper, trends, terms), newest_event=now)
+
+
 def temporal_caps(data: Dataset, hyper: Hyperparameters) -> dict[str, bool]:
     """For each setting that bounds these lists, whether it applies to this data."""
-    caps = hyper.caps
+    caps, sizes = hyper.caps, data.sizes
+    most_events = sizes.events * min(1, caps.sample_users / sizes.raters)
     return {
-        "sample_events": _share_with(data, caps.sample_events) < 1,
-        "ranker_events": _share_with(data, caps.ranker_events) < 1,
+        "sample_events": caps.sample_events < most_events,
+        "sample_users": most_events < min(sizes.events, caps.sample_events),
+        "ranker_events": caps.ranker_events < most_events,
         "transition_events": _pairing(data, hyper).share < 1,
         "candidate_items": data.catalogue.rated > caps.candidate_items,
+        "trending_items": data.catalogue.rated > caps.trending_items,
     }
 
 
-def _share_with(data: Dataset, events: int) -> float:
+def _snapshot(data: Dataset, hyper: Hyperparameters, trends: Trends, terms: Sparse) -> Snapshot:
+    def fit(sample: Users) -> Taste:
+        return Taste.fit(History.of(sample, hyper.scale).confidence, hyper)
+
+    def study() -> tuple[Taste, Audiences]:
+        taste = _on_taste_sample(data, hyper, fit)
+        return taste, count_audiences(data, hyper, taste, trends)
+
+    (taste, audiences), transitions = together(
+        study, lambda: count_transitions(data, hyper.scale, _pairing(data, hyper), trends)
+    )
+    return Snapshot(trends, taste, audiences, transitions, terms)
+
+
+def _share_with(data: Dataset, hyper: Hyperparameters, events: int) -> float:
     sizes = data.sizes
-    return sample_share(data, events * sizes.ratings / sizes.events, _SAMPLE_USERS)
+    return sample_share(data, events * sizes.ratings / sizes.events, hyper.caps.sample_users)
 
 
 def _pairing(data: Dataset, hyper: Hyperparameters) -> Pairing:
@@ -194,7 +208,7 @@ def _fit_ranker(
 
 
 def _on_taste_sample(data: Dataset, hyper: Hyperparameters, step: Callable[[Users], T]) -> T:
-    share = _share_with(data, hyper.caps.sample_events)
+    share = _share_with(data, hyper, hyper.caps.sample_events)
     return on_sample(data, share, hyper.seed, 1, lambda _, sample: step(sample), with_events=True)[
         0
     ]
