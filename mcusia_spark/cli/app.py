@@ -1,5 +1,7 @@
 """What all commands share: groups of options, `--json` and `--outcome`."""
 
+import atexit
+import gc
 import inspect
 import json
 from collections.abc import Callable, Sequence
@@ -46,6 +48,8 @@ _OUTCOME = inspect.Parameter(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Returns on success, since a platform may take any `SystemExit` for a failure."""
+    # Python would otherwise look for garbage among all the libraries' objects as it ends.
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="mcusia")
     except SystemExit as ending:

@@ -6,7 +6,7 @@ import pytest
 
 from mcusia_spark import fit, load
 from mcusia_spark.data import blocks
-from mcusia_spark.models.plus.temporal import counting, training
+from mcusia_spark.models.plus.temporal import counting, sources, training
 from tests.helpers import as_pandas, lists_of, ratings, shop_log
 
 DAY = 86_400
@@ -117,6 +117,7 @@ def test_dates_give_the_same_lists_in_any_order_and_blocks(spark, past, horizon,
     expected = lists_of(fit(dated, config=config).recommend(allow_rated=True))
     monkeypatch.setattr(blocks, "_ROWS_IN_A_BLOCK", len(dated) / 3)
     monkeypatch.setattr(counting, "_PAIRS_IN_A_SHARD", 50_000)
+    monkeypatch.setattr(sources, "_EVENTS_FOR_ONE_TASK", 0)
     shuffled = fit(dated.sample(frac=1, random_state=1), config=config)
     assert shuffled._fitted.training.schema.blocks == 4
     assert lists_of(shuffled.recommend(allow_rated=True)) == expected

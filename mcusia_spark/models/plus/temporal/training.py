@@ -1,33 +1,30 @@
 """Fit and refresh the time-aware lists on Spark.
 
-Trends, transitions and audiences are counted over all blocks. A sample trains the SVD and the
-ranker. The ranker takes longest, so all but the trends, which it needs, runs beside it.
+The ranker learns from a sample. It takes longest, so all the sources but the trends, which it
+needs, are fitted beside it.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import TypeVar
 
 import numpy as np
 
 from mcusia_spark.config import ModelSettings
 from mcusia_spark.data.dataset import Dataset
-from mcusia_spark.data.sampling import on_sample, sample_share, samples
+from mcusia_spark.data.sampling import samples
 from mcusia_spark.data.statistics import Sizes
 from mcusia_spark.data.timeline import Timeline
 from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned, ShuffleKey
 from mcusia_spark.engine.session import cores, together
-from mcusia_spark.linalg.sparse import Sparse, select_columns, unit_rows
+from mcusia_spark.linalg.sparse import select_columns, unit_rows
 from mcusia_spark.models.plus.clusters import UserClusters
 from mcusia_spark.models.plus.config import Hyperparameters
 from mcusia_spark.models.plus.temporal.content import describe_items
 from mcusia_spark.models.plus.temporal.counting import (
-    count_audiences,
     count_fresh_trends,
-    count_transitions,
     count_trends,
 )
 from mcusia_spark.models.plus.temporal.cutoffs import (
@@ -42,12 +39,10 @@ from mcusia_spark.models.plus.temporal.examples import Trainer
 from mcusia_spark.models.plus.temporal.history import History
 from mcusia_spark.models.plus.temporal.lists import TemporalLists
 from mcusia_spark.models.plus.temporal.ranker import Examples, Ranker
-from mcusia_spark.models.plus.temporal.snapshot import Snapshot
-from mcusia_spark.models.plus.temporal.taste import Audiences, Taste
+from mcusia_spark.models.plus.temporal.sources import fit_and_study, fit_snapshot, share_with
+from mcusia_spark.models.plus.temporal.taste import Taste
 from mcusia_spark.models.plus.temporal.transitions import Pairing
 from mcusia_spark.models.plus.temporal.trends import Contributions, Trends
-
-T = TypeVar("T")
 
 # With more items, the trends of all cut-offs are too large to pass through the driver. Those of
 # the present are still counted over all blocks, but the earlier ones over the ranker's sample.
@@ -63,7 +58,7 @@ def fit_temporal_lists(
     data: Dataset, timeline: Timeline, settings: ModelSettings, hyper: Hyperparameters
 ) -> TemporalLists | None:
     """None if the times turn out to be noise, which the lists without times handle better."""
-    share = _share_with(data, hyper, min(hyper.caps.ranker_events, hyper.caps.sample_events))
+    share = share_with(data, hyper, min(hyper.caps.ranker_events, hyper.caps.sample_events))
     events = share * data.sizes.events
     horizon = max(timeline.horizon(settings), shortest_horizon(timeline, events))
     if settings.horizon == "next":
@@ -86,20 +81,11 @@ def fit_temporal_lists(
         sampled, _ = Contributions.of(history, horizon).count_as_of([cutoffs[turn]], timeline.now)
         return replace(sampled, sums=sampled.sums / share).rounded()
 
-    def study() -> tuple[Taste, UserClusters, Audiences] | None:
-        taste, clusters, noise = _on_taste_sample(data, hyper, partial(_study, data.sizes, hyper))
-        return None if noise else (taste, clusters, count_audiences(data, hyper, taste, trends))
-
-    ranker, studied, transitions = together(
+    ranker, (snapshot, (clusters, noise)) = together(
         lambda: _fit_ranker(data, share, trainer, cutoffs, trends_at),
-        study,
-        lambda: count_transitions(data, hyper.scale, _pairing(data, hyper), trends),
+        lambda: fit_and_study(data, trainer, trends, partial(_study, data.sizes, hyper.seed)),
     )
-    if studied is None:
-        return None
-    taste, clusters, audiences = studied
-    snapshot = Snapshot(trends, taste, audiences, transitions, terms)
-    return TemporalLists(snapshot, ranker, clusters, timeline.now)
+    return None if noise else TemporalLists(snapshot, ranker, clusters, timeline.now)
 
 
 def refreshed_lists(lists: TemporalLists, data: Dataset, hyper: Hyperparameters) -> TemporalLists:
@@ -120,7 +106,7 @@ def refreshed_lists(lists: TemporalLists, data: Dataset, hyper: Hyperparameters)
     trends = (old.trends + fresh).rounded()
     if data.sizes.ratings + data.sizes.guest_events < _LEAST_OF_A_WHOLE_LOG * trends.counts.sum():
         return replace(lists, snapshot=replace(old, trends=trends), newest_event=newest)
-    snapshot = _snapshot(data, hyper, trends, old.terms)
+    snapshot = fit_snapshot(data, Trainer(hyper, _pairing(data, hyper), old.terms), trends)
     taste = snapshot.taste
     clusters = lists.clusters.rotated(old.factors(taste.items), taste.factors)
     clusters = replace(clusters, centres=unit_rows(clusters.centres))
@@ -135,7 +121,8 @@ def lists_of_past(lists: TemporalLists, past: Dataset, hyper: Hyperparameters) -
         lambda: count_trends(past, [], now, lists.snapshot.trends.horizon),
         lambda: describe_items(past.catalogue, past.items.content, hyper),
     )
-    return replace(lists, snapshot=_snapshot(past, hyper, trends, terms), newest_event=now)
+    snapshot = fit_snapshot(past, Trainer(hyper, _pairing(past, hyper), terms), trends)
+    return replace(lists, snapshot=snapshot, newest_event=now)
 
 
 def temporal_caps(data: Dataset, hyper: Hyperparameters) -> dict[str, bool]:
@@ -150,25 +137,6 @@ def temporal_caps(data: Dataset, hyper: Hyperparameters) -> dict[str, bool]:
         "candidate_items": data.catalogue.rated > caps.candidate_items,
         "trending_items": data.catalogue.rated > caps.trending_items,
     }
-
-
-def _snapshot(data: Dataset, hyper: Hyperparameters, trends: Trends, terms: Sparse) -> Snapshot:
-    def fit(sample: Users) -> Taste:
-        return Taste.fit(History.of(sample, hyper.scale).confidence, hyper)
-
-    def study() -> tuple[Taste, Audiences]:
-        taste = _on_taste_sample(data, hyper, fit)
-        return taste, count_audiences(data, hyper, taste, trends)
-
-    (taste, audiences), transitions = together(
-        study, lambda: count_transitions(data, hyper.scale, _pairing(data, hyper), trends)
-    )
-    return Snapshot(trends, taste, audiences, transitions, terms)
-
-
-def _share_with(data: Dataset, hyper: Hyperparameters, events: int) -> float:
-    sizes = data.sizes
-    return sample_share(data, events * sizes.ratings / sizes.events, hyper.caps.sample_users)
 
 
 def _pairing(data: Dataset, hyper: Hyperparameters) -> Pairing:
@@ -207,19 +175,10 @@ def _fit_ranker(
     return Partitioned.grouped([made], 1, train).collect()[0]
 
 
-def _on_taste_sample(data: Dataset, hyper: Hyperparameters, step: Callable[[Users], T]) -> T:
-    share = _share_with(data, hyper, hyper.caps.sample_events)
-    return on_sample(data, share, hyper.seed, 1, lambda _, sample: step(sample), with_events=True)[
-        0
-    ]
-
-
-def _study(sizes: Sizes, hyper: Hyperparameters, sample: Users) -> tuple[Taste, UserClusters, bool]:
-    """Taste, clusters, and whether the times are noise. Habits and guests always need times."""
-    history = History.of(sample, hyper.scale)
-    taste = Taste.fit(history.confidence, hyper)
+def _study(sizes: Sizes, seed: int, history: History, taste: Taste) -> tuple[UserClusters, bool]:
+    """Clusters, and whether the times are noise. Habits and guests always need times."""
     known = select_columns(history.confidence, taste.items)
-    raters = np.arange(len(sample))
-    clusters = UserClusters.fit(known, raters, taste.weighted_factors, hyper.seed, False)
+    raters = np.arange(len(history))
+    clusters = UserClusters.fit(known, raters, taste.weighted_factors, seed, False)
     may_be_noise = sizes.positive_events == sizes.ratings and not sizes.guest_events
-    return taste, clusters, may_be_noise and times_are_noise(history, hyper.seed)
+    return clusters, may_be_noise and times_are_noise(history, seed)
