@@ -125,6 +125,10 @@ def shop(folder: Path) -> Commands:
         "run with candidates": ["run", *plain, *out, "--candidates", folder / "candidates.parquet"],
         "run with five categories": ["run", *plain, *to("categories"), "--per", "department"],
         "run with twenty categories": ["run", *plain, *to("shelves"), "--per", "shelf"],
+        "run with twenty categories and a cap": [
+            *("run", *plain, *to("capped"), "--per", "shelf"),
+            *("--set", "lists.max_per_attribute=3"),
+        ],
         "run with chances": ["run", *plain, *to("both"), "--pairs", folder / "pairs.parquet"],
         "fit with a calibration": ["fit", *plain, *saved, "--predictions"],
         "predict": ["predict", *saved, *to("chances"), "--pairs", folder / "pairs.parquet"],

@@ -19,6 +19,9 @@ STATUS = "_status"
 HEAD_ROWS = 1_000
 """So many rows settle a file's dialect, and what its columns might be."""
 
+Scan = Callable[[list[str]], Partitioned[pa.Table]]
+"""Some named columns of all rows, as tasks read them without Spark."""
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -34,6 +37,7 @@ class Survey:
     """Those in which a cell may be `NULL` or its like. None: any."""
     other_headers: list[Row] = field(default_factory=list)
     """Other files' spellings of the same header."""
+    scan: Scan | None = None
 
 
 @dataclass(frozen=True)
@@ -49,8 +53,8 @@ class Opened:
     dialect: Dialect | None = None
     folder_values: dict[str, list[str]] = field(default_factory=dict)
     """The values of the columns that only folders' names give, as in `dt=2024-03-15/`."""
-    scan: Callable[[list[str]], Partitioned[pa.Table]] | None = None
-    """Some named columns of all rows, if tasks can read them without Spark."""
+    scan: Scan | None = None
+    """That of the survey, while no row is to be left out."""
 
     def cell(self, at: int) -> Column:
         return F.col(cell_name(at))

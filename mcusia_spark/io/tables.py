@@ -65,7 +65,7 @@ class Table:
             survey = opened.survey(_needed_columns(opened, mapping, own))
             if not survey.rows and not opened.dialect and not spec.may_be_empty:
                 raise InputError(f"{label} has no rows of data")
-            opened = with_status(opened, mapping, survey.other_headers)
+            opened = with_status(replace(opened, scan=survey.scan), mapping, survey.other_headers)
             validator = _validator(opened, survey, spec, mapping, settings, label)
             passed = Filtered(opened, kept=survey.rows, dropped=0)
             if own.where:

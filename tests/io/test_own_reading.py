@@ -44,6 +44,29 @@ def test_parquet_types(opened, tmp_path, on_disk, ids, times, options):
     assert (found["timestamp"], found["quantity"]) == ([SECONDS] * 2, [3, 4])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "user_id,item_id,rating\r\n7,1,4.5\r\n\r\n08,2,-1\r\n",
+        "\ufeffrating\tnote\titem_id\tuser_id\n4.5\t0\t1\t7\n-1\t0\t2\t08",
+        "user_id::item_id::rating\n7::1::4.5\n08::2::-1\n",
+    ],
+)
+def test_lines_of_numbers(opened, write, on_disk, monkeypatch, text):
+    monkeypatch.setattr(lines, "_BYTES_AT_ONCE", 7)
+    table, rows = opened(write(text))
+    assert bool(table.opened.scan) == on_disk
+    expected = {"user_id": ["7", "08"], "item_id": ["1", "2"], "rating": [4.5, -1]}
+    assert rows.sort_by("item_id").to_pydict() == expected
+
+
+@pytest.mark.parametrize("second", ["3,4,5\nsee above", "3,4,5,6", "3\n4,5,1"])
+def test_a_stray_line_among_numbers_is_not_taken_for_a_header(read, write, second):
+    write("user_id,item_id,rating\n" + "1,2,3\n" * 1_000, "days/a.csv")
+    with pytest.raises(InputError, match="wrong number of cells"):
+        read(write(second, "days/b.csv").parent)
+
+
 def test_a_damaged_page_is_named(read, tmp_path):
     path = tmp_path / "a.parquet"
     rows = pa.table({"user_id": np.arange(5_000), "item_id": np.arange(5_000)})

@@ -11,7 +11,8 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from mcusia_spark.io.dialect import Dialect, Row, find_dialect, header_in, quotes, split
-from mcusia_spark.io.formats.lines import FileKey, Lines, file_named, sum_over_lines
+from mcusia_spark.io.formats.lines import FileKey, Lines, file_named, lines_in_tasks, sum_over_lines
+from mcusia_spark.io.formats.numeric_lines import NumericLines
 from mcusia_spark.io.formats.request import Request
 from mcusia_spark.io.ids import flags
 from mcusia_spark.io.listing import FILE_PATH
@@ -79,6 +80,7 @@ def _parsed(request: Request, dialect: Dialect, head: str) -> DataFrame:
 class _LineCounts:
     lines: int = 0
     empty: int = 0
+    numeric: int = 0
     with_replacement: int = 0
     with_marker: tuple[bytes, ...] = ()
     """Up to `_MARKED_LINES` of them."""
@@ -86,7 +88,7 @@ class _LineCounts:
     """Each file's first line that is not empty."""
 
     @staticmethod
-    def of(some: Lines) -> "_LineCounts":
+    def of(numeric: NumericLines | None, some: Lines) -> "_LineCounts":
         def matching(pattern: str) -> Array:
             return np.flatnonzero(flags(pc.match_substring_regex(some.lines, pattern)))
 
@@ -95,6 +97,7 @@ class _LineCounts:
         return _LineCounts(
             lines=len(some.lines),
             empty=len(some.lines) - len(filled),
+            numeric=len(numeric.among(some.lines)) if numeric else 0,
             with_replacement=len(matching(r"\xef\xbf\xbd")),
             with_marker=tuple(some.lines.take(matching(_MARKER)[:_MARKED_LINES]).to_pylist()),
             first={some.file: some.lines[filled[0]].as_py()} if starts else {},
@@ -104,6 +107,7 @@ class _LineCounts:
         return _LineCounts(
             self.lines + later.lines,
             self.empty + later.empty,
+            self.numeric + later.numeric,
             self.with_replacement + later.with_replacement,
             (self.with_marker + later.with_marker)[:_MARKED_LINES],
             later.first | self.first,
@@ -112,16 +116,21 @@ class _LineCounts:
 
 def _survey(request: Request, dialect: Dialect) -> Survey:
     """One pass over the lines, which are not yet split."""
-    counts = sum_over_lines(request.files, _LineCounts.of, _LineCounts())
+    as_they_are = not (request.files.folder_values or request.settings.options)
+    lines = lines_in_tasks(request.files) if as_they_are else None
+    numeric = NumericLines(dialect, lines) if lines else None
+    counts = sum_over_lines(request.files, partial(_LineCounts.of, numeric), _LineCounts())
     if _is_wide(request):
         return Survey(counts.lines // 2, may_be_garbled=True)
     starts = {line: file for file, line in counts.first.items()}
+    others = counts.lines - counts.empty - counts.numeric
     return Survey(
         rows=counts.lines - counts.empty - len(dialect.above),
         empty_lines=counts.empty,
         may_be_garbled=request.may_be_garbled(counts.with_replacement > 0),
         marked_columns=_marked_columns(counts.with_marker, dialect.delimiter),
         other_headers=_other_headers(request, dialect, starts) if len(starts) > 1 else [],
+        scan=numeric.scan if numeric and numeric.are_all(others, counts.first.values()) else None,
     )
 
 

@@ -22,7 +22,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from mcusia_spark.engine.partitioned import Partitioned
-from mcusia_spark.engine.session import many_short_rows
+from mcusia_spark.engine.session import cores, many_short_rows
 from mcusia_spark.errors import InputError
 from mcusia_spark.io.ids import combine_chunks
 from mcusia_spark.io.listing import COMPRESSED, FILE_PATH, Files, name_of
@@ -64,6 +64,21 @@ def first_lines(files: Files, count: int, longest: int) -> Iterable[bytes]:
     lines = files.reader().text(files.paths, lineSep="\n")
     rows = lines.select(F.substring(F.col("value").cast("binary"), 1, longest)).take(count)
     return [bytes(row[0]) for row in rows]
+
+
+def lines_in_tasks(files: Files) -> Partitioned[pa.Array] | None:
+    """None unless the files are small and on a local disk. Tasks take a file's chunks in turn."""
+
+    def read(part: tuple[str, int, int]) -> Iterator[pa.Array]:
+        path, first, step = part
+        return (some.lines for some in islice(_read(path), first, None, step))
+
+    most = cores(files.spark)
+    parts = []
+    for path in _small_files(files):
+        step = min(most, Path(path).stat().st_size // _BYTES_AT_ONCE + 1)
+        parts += [(path, first, step) for first in range(step)]
+    return Partitioned.of(files.spark, parts, most).flat_map(read) if parts else None
 
 
 def file_named(files: Files, key: FileKey) -> str:

@@ -42,7 +42,7 @@ def open_parquet(request: Request) -> Opened:
         return opened
     rows = sum(footer.num_rows for footer in footers.values())
     scan = partial(_scan, files.spark, footers)
-    return replace(opened, survey=lambda _: Survey(rows), scan=scan)
+    return replace(opened, survey=lambda _: Survey(rows, scan=scan))
 
 
 def _scan(spark: SparkSession, footers: Footers, names: list[str]) -> Partitioned[pa.Table]:
