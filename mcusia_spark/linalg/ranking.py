@@ -66,15 +66,13 @@ class Ranked:
         categories: Array, items: Array, scores: Array, n: int, origin: Origin = Origin.MODEL
     ) -> "Ranked":
         """Like `of`, for each row of categories × all items in turn, side by side."""
-
-        def among(own: Array) -> Ranked:
-            if own.all():
-                return Ranked.of(items, scores, n, origin)
-            if items.ndim == 1:
-                return Ranked.of(items[own], scores.compress(own, axis=1), n, origin)
-            return Ranked.of(items, np.where(own, scores, -np.inf), n, origin)
-
-        return Ranked.beside(*(among(category[items]) for category in categories))
+        if items.ndim == 1:
+            parts = (_columns(own[items], items, scores) for own in categories)
+            return Ranked.beside(*(Ranked.of(*part, n, origin) for part in parts))
+        if len(categories) == 1:
+            return Ranked.of(items, np.where(categories[0][items], scores, -np.inf), n, origin)
+        in_order = Ranked.of(items, scores, items.shape[1], origin)
+        return Ranked.beside(*(in_order.first(n, own[in_order.items]) for own in categories))
 
     def take(self, rows: Array | slice | list[int]) -> "Ranked":
         return Ranked(self.items[rows], self.scores[rows], self.origins[rows])
@@ -113,13 +111,19 @@ class Ranked:
 
     def first(self, n: int, keep: Array | bool = True) -> "Ranked":
         """The first n filled places of each row that are to be kept."""
-        items = np.where(keep, self.items, EMPTY)
-        order = np.argsort(items == EMPTY, axis=1, kind="stable")[:, :n]
-        return Ranked(
-            np.take_along_axis(items, order, 1),
-            np.take_along_axis(self.scores, order, 1),
-            np.take_along_axis(self.origins, order, 1),
-        )
+        kept = np.flatnonzero((self.items != EMPTY) & keep)
+        users, width = self.items.shape
+        rows = kept // max(width, 1)
+        places = np.arange(len(kept)) - np.searchsorted(rows, np.arange(users))[rows]
+        kept, to = kept[places < n], (rows * n + places)[places < n]
+        ranked = Ranked.empty(users, n)
+        for part, whole in zip(vars(ranked).values(), vars(self).values(), strict=True):
+            part.put(to, whole.take(kept))
+        return ranked
+
+
+def _columns(kept: Array, items: Array, scores: Array) -> tuple[Array, Array]:
+    return (items, scores) if kept.all() else (items[kept], scores.compress(kept, axis=1))
 
 
 def pairs_of(items: Array, width: int) -> Sparse:

@@ -1,13 +1,17 @@
 import json
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from mcusia_spark import InputError, current_lists, load
+from mcusia_spark import InputError, current_lists, load, rollback, write_report
+from tests.fixtures.make import answers
 from tests.helpers import ROOT, as_pandas, lists_of
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "format-1"
+FORMAT_2 = ROOT / "tests" / "fixtures" / "format-2"
+THEN = json.loads((FORMAT_2 / "answers.json").read_text())
 
 
 @pytest.fixture
@@ -31,6 +35,35 @@ def test_a_run_of_format_1_opens(spark, mcusia, tmp_path):
     assert mcusia("runs", FORMAT_1 / "output").out["current"] == "first"
     mcusia("report", FORMAT_1 / "output", "--output", tmp_path / "report.html")
     assert "Lists by mcusia-plus" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.core] * (name == "shop")) for name in THEN]
+)
+def test_models_of_format_2_answer_as_they_did(spark, name):
+    for kind, rows in answers(name, load(FORMAT_2 / name)).items():
+        assert np.array(rows) == pytest.approx(np.array(THEN[name][kind]), rel=1e-3, abs=1e-4), kind
+
+
+@pytest.mark.parametrize(
+    ("folder", "columns"),
+    [
+        ("lists", ["user_id", "item_id", "score"]),
+        ("audiences", ["item_id", "user_id", "score"]),
+        ("similar", ["item_id", "similar_item_id", "similarity"]),
+    ],
+)
+def test_runs_of_format_2_open(spark, tmp_path, folder, columns):
+    rows = sorted(as_pandas(current_lists(FORMAT_2 / folder))[columns].to_numpy().tolist())
+    assert np.array(rows) == pytest.approx(np.array(THEN["shop"][folder]))
+    write_report(FORMAT_2 / folder, tmp_path / "report.html")
+    assert "mcusia-plus" in (tmp_path / "report.html").read_text()
+
+
+def test_a_run_of_format_2_can_be_rolled_back_to(spark, tmp_path):
+    output = shutil.copytree(FORMAT_2 / "lists", tmp_path / "lists")
+    assert rollback(output)["run_id"] == "first"
+    assert current_lists(output).count() == 5 * 10
 
 
 def test_a_partial_folder_is_refused_by_name(saved):
