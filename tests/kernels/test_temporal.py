@@ -21,8 +21,9 @@ from mcusia_spark.models.plus.temporal.features import features
 from mcusia_spark.models.plus.temporal.habits import Habits
 from mcusia_spark.models.plus.temporal.history import History
 from mcusia_spark.models.plus.temporal.ranker import loss_gradient
-from mcusia_spark.models.plus.temporal.reasons import TrendReasons, habit
-from mcusia_spark.models.plus.temporal.snapshot import Profiles
+from mcusia_spark.models.plus.temporal.reasons import TrendReasons, attributions, habit
+from mcusia_spark.models.plus.temporal.snapshot import Profiles, Snapshot
+from mcusia_spark.models.plus.temporal.taste import Taste
 from mcusia_spark.models.plus.temporal.transitions import Pairing, summed
 from mcusia_spark.models.plus.temporal.trends import Contributions
 from tests.helpers import matrix, shop_log
@@ -196,6 +197,20 @@ def test_only_a_rising_item_is_called_rising():
         None,
         None,
     ]
+
+
+@pytest.mark.parametrize(("cosine", "named"), [(0.4, [True, False]), (0.6, [True, True])])
+def test_a_rising_item_must_be_more_alike_to_be_explained_by_another(cosine, named):
+    days = [np.linspace(0, 100, 900)] * 2 + [np.append(0, np.linspace(95, 100, 30))]
+    events = [(item, day * DAY) for item, some in enumerate(days) for day in some]
+    log = history_of([(user, *event) for user, event in enumerate(events)], 3)
+    alike = [cosine, np.sqrt(1 - cosine**2)]
+    taste = Taste(np.arange(3), np.array([[1, 0], alike, alike], np.float32), np.ones(3))
+    nothing = sp.csr_array((3, 3), dtype=np.float32)
+    snapshot = Snapshot(trends_of(log, 100 * DAY, WEEK), taste, None, nothing, nothing)
+    user = history_of([(0, 0, 99 * DAY)], 3)
+    terms = attributions(snapshot, user, user.confidence, np.array([[1, 2]]))
+    assert (terms[0] > 0).tolist() == named
 
 
 def test_times_are_noise_until_an_item_bursts_or_events_follow_each_other():

@@ -28,6 +28,8 @@ _FADING = 0.7
 # have this cosine with the listed one's, or it leads there with this share of its best transition.
 _LEAST_COSINE = 0.3
 _STRONG_TRANSITION = 0.5
+# Whoever was active lately took a rising item, so it resembles all else that they took.
+_LEAST_COSINE_IF_RISING = 0.55
 
 _RHYTHMS = {
     "every day": DAY,
@@ -64,7 +66,8 @@ def attributions(snapshot: Snapshot, history: History, own: Sparse, listed: Arra
     rows, factors = snapshot.factor_table
     terms = factor_terms(events, factors, rows[events.indices], snapshot.factors(items))
     lengths = np.where(snapshot.factor_lengths > 0, snapshot.factor_lengths, np.nan)
-    least = for_each_entry(events, _LEAST_COSINE * lengths[items]) * lengths[events.indices, None]
+    cosines = np.where(TrendReasons(snapshot.trends).rising, _LEAST_COSINE_IF_RISING, _LEAST_COSINE)
+    least = for_each_entry(events, (cosines * lengths)[items]) * lengths[events.indices, None]
     related = terms >= least
     terms *= (snapshot.taste_weights[events.indices] * strengths).astype(np.float32)[:, None]
     terms = _shares(events, terms)
@@ -105,7 +108,7 @@ class TrendReasons:
     @cached_property
     def of_items(self) -> Array:
         texts = np.array([None, f"rising {self._period}", f"new {self._period}"])
-        return texts[np.where(self._new, 2, self._rising)]
+        return texts[np.where(self._new, 2, self.rising)]
 
     @cached_property
     def _period(self) -> str:
@@ -118,7 +121,7 @@ class TrendReasons:
         return (ages >= 0) & (ages <= 1) & (ages.max() >= _PERIODS_BEFORE_NEW)
 
     @cached_property
-    def _rising(self) -> Array:
+    def rising(self) -> Array:
         trends = self.trends
         recent = trends.sum("adoptions", _RECENT)
         faster = recent / _RECENT >= _RISE * trends.sum("adoptions", _USUAL) / _USUAL
