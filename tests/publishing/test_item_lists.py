@@ -8,7 +8,7 @@ from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.errors import GateError, InputError
 from mcusia_spark.publishing import run as running
 from mcusia_spark.publishing.inputs import Sources
-from mcusia_spark.publishing.item_lists import ItemLists
+from mcusia_spark.publishing.item_lists import ItemLists, ItemRows
 from mcusia_spark.publishing.store import Store
 from tests.helpers import ratings
 
@@ -27,7 +27,7 @@ def test_lists_for_items_are_gated_retried_and_rolled_back(spark, tmp_path):
             Store.at(tmp_path),
             run_id,
             makes_lists=False,
-            item_lists=ItemLists("audiences", lambda *_: (parts, table.schema), arguments),
+            item_lists=ItemLists("audiences", lambda *_: ItemRows(parts, table.schema), arguments),
         )
         return running.run(spark, job).as_json()
 
