@@ -23,7 +23,7 @@ def test_an_unrelated_item_is_no_reason_though_it_contributes_most():
         strongest_transitions=np.ones(4),
     )
     user = History(np.array([0, 1]), np.array([0]), np.zeros(1), np.ones(1), np.zeros(1), 4)
-    terms = attributions(snapshot, user, user.confidence, np.array([[1, 2, 3]]))
+    terms = attributions(snapshot, np.zeros(4, bool), user, user.confidence, np.array([[1, 2, 3]]))
     assert (terms[0] > 0).tolist() == [True, True, False]
 
 

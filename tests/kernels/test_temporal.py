@@ -209,7 +209,9 @@ def test_a_rising_item_must_be_more_alike_to_be_explained_by_another(cosine, nam
     nothing = sp.csr_array((3, 3), dtype=np.float32)
     snapshot = Snapshot(trends_of(log, 100 * DAY, WEEK), taste, None, nothing, nothing)
     user = history_of([(0, 0, 99 * DAY)], 3)
-    terms = attributions(snapshot, user, user.confidence, np.array([[1, 2]]))
+    terms = attributions(
+        snapshot, TrendReasons(snapshot.trends).rising, user, user.confidence, np.array([[1, 2]])
+    )
     assert (terms[0] > 0).tolist() == named
 
 

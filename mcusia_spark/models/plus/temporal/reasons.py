@@ -58,7 +58,9 @@ _USUAL = 2
 _PERIODS_BEFORE_NEW = 4
 
 
-def attributions(snapshot: Snapshot, history: History, own: Sparse, listed: Array) -> Array:
+def attributions(
+    snapshot: Snapshot, rising: Array, history: History, own: Sparse, listed: Array
+) -> Array:
     """Entries of `own` × places: their shares of the taste and the transitions behind a score."""
     items = listed.clip(0)
     strengths = np.sqrt(history.relevance)
@@ -66,7 +68,7 @@ def attributions(snapshot: Snapshot, history: History, own: Sparse, listed: Arra
     rows, factors = snapshot.factor_table
     terms = factor_terms(events, factors, rows[events.indices], snapshot.factors(items))
     lengths = np.where(snapshot.factor_lengths > 0, snapshot.factor_lengths, np.nan)
-    cosines = np.where(TrendReasons(snapshot.trends).rising, _LEAST_COSINE_IF_RISING, _LEAST_COSINE)
+    cosines = np.where(rising, _LEAST_COSINE_IF_RISING, _LEAST_COSINE)
     least = for_each_entry(events, (cosines * lengths)[items]) * lengths[events.indices, None]
     related = terms >= least
     terms *= (snapshot.taste_weights[events.indices] * strengths).astype(np.float32)[:, None]

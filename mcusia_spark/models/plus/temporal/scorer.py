@@ -60,7 +60,10 @@ class TemporalScorer(PlusScorer):
         return self.lists.score(self._history(users), pairs, self._group_lift(users))
 
     def attribute_rated(self, users: Users, listed: Array) -> Array:
-        return attributions(self.lists.snapshot, self._history(users), users.ratings, listed)
+        rising = self._trend_reasons.rising
+        return attributions(
+            self.lists.snapshot, rising, self._history(users), users.ratings, listed
+        )
 
     def confidence(self, users: Users) -> Sparse:
         return self._history(users).confidence
