@@ -2,7 +2,7 @@
 
 import operator
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ from mcusia_spark.errors import InputError
 from mcusia_spark.io import ids, specs
 from mcusia_spark.io.counts import RowCounts
 from mcusia_spark.io.tables import Table
-from mcusia_spark.linalg.sparse import Array
+from mcusia_spark.linalg.sparse import Array, Sparse
 
 # A few exclusions may well name only items that are gone. This many without a match are a mistake.
 _IDS_THAT_MUST_MATCH = 20
@@ -102,7 +102,7 @@ def match_users(data: Dataset, table: Table, whom: Rows) -> Matched:
         places = ids.positions(ids.sorted_distinct(rows[_OWN][USER]), block.table[USER])
         return Counter(listed=len(places), matched=int((places >= 0).sum()))
 
-    counts = join_by_user(data, {_OWN: whom}, counted).reduce(operator.add)
+    counts = join_by_user(_without_histories(data), {_OWN: whom}, counted).reduce(operator.add)
     return Matched(table, counts["listed"], counts["matched"])
 
 
@@ -124,8 +124,18 @@ def match_pairs(
         return Counter(listed=len(users), matched=int(matched.sum()))
 
     tables = {_OWN: rows_of(table)} | ({USER: rows_of(for_users)} if for_users else {})
-    counts = join_by_user(data, tables, counted).reduce(operator.add, Counter())
+    counts = join_by_user(_without_histories(data), tables, counted).reduce(operator.add, Counter())
     return Matched(table, counts["listed"], counts["matched"])
+
+
+def _without_histories(data: Dataset) -> Dataset:
+    """A join shuffles the blocks, and to count users it needs only their ids."""
+
+    def ids_alone(block: Block) -> Block:
+        nothing = Sparse((len(block.table), 0), dtype=np.float32)
+        return Block(block.number, block.table.select([USER]), nothing, block.item_ids[:0])
+
+    return replace(data, blocks=data.blocks.map(ids_alone))
 
 
 def match_items_of_pairs(catalogue: Catalogue, table: Table) -> Matched:
