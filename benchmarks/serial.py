@@ -14,6 +14,9 @@ from pathlib import Path
 import pandas as pd
 from measure import job, measure
 
+# In seconds. A shorter task, such as the one that ends a result, does not make its stage parallel.
+LEAST_WORK = 0.1
+
 
 def duration(events: list[dict]) -> float:
     """Of the application, in seconds."""
@@ -29,7 +32,8 @@ def tasks_in(events: list[dict]) -> pd.DataFrame:
     ]
     tasks = pd.DataFrame(rows, columns=["stage", "start", "end"]).sort_values("start")
     tasks[["start", "end"]] /= 1000
-    return tasks.assign(in_stage=tasks.groupby("stage").start.transform("size"))
+    has_work = tasks.end - tasks.start > LEAST_WORK
+    return tasks.assign(in_stage=has_work.groupby(tasks.stage).transform("sum").clip(lower=1))
 
 
 def covered(tasks: pd.DataFrame) -> float:

@@ -22,7 +22,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from mcusia_spark.engine.closures import shipped
-from mcusia_spark.engine.failures import explained_failures
+from mcusia_spark.engine.collecting import all_rows
 from mcusia_spark.engine.serialising import serialised
 from mcusia_spark.linalg.hashing import murmur3
 
@@ -130,8 +130,7 @@ class Partitioned(Generic[T]):
         self.frame.unpersist()
 
     def collect(self) -> list[T]:
-        with explained_failures():
-            return [pickle.loads(row.value) for row in self._unshuffled().collect()]
+        return [pickle.loads(row.value) for row in all_rows(self._unshuffled())]
 
     def reduce(self, merge: Callable[[T, T], T], *zero: T) -> T:
         """Merge in the tasks, and in a second round if they are many; then on the driver.

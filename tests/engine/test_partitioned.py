@@ -41,6 +41,17 @@ def test_the_end_of_spark_is_told_in_a_line(error, told):
         raise error
 
 
+@pytest.mark.parametrize("arrived", [0, 1, 2])
+def test_a_result_that_is_cut_short_is_not_taken_for_whole(spark, monkeypatch, arrived):
+    """As when the thread that hands the rows to Python runs out of heap."""
+    numbers = Partitioned.of(spark, range(4), 2)
+    frames = type(numbers.frame)
+    collect = frames.collect
+    monkeypatch.setattr(frames, "collect", lambda frame: collect(frame)[:arrived])
+    with pytest.raises(McusiaError, match="only a part of a result"):
+        numbers.reduce(operator.add, 0)
+
+
 def test_the_sides_of_kept_pairs_are_computed_once_and_read_apart(spark):
     drawn = Partitioned.of(spark, range(4), 2).map(lambda _: os.urandom(8))
     firsts, seconds = drawn.map(lambda draw: (draw, draw.hex())).persist_apart()

@@ -56,3 +56,8 @@ def test_too_many_dimensions_are_refused(spark, monkeypatch):
     monkeypatch.setattr(limits, "VECTOR_NUMBERS", 800)
     with pytest.raises(InputError, match="at most 10 dimensions"):
         model.vectors(11)
+
+
+def test_the_command_refuses_too_many_dimensions_before_it_reads(mcusia, tmp_path):
+    tables = ["--ratings", tmp_path / "absent.csv", "--output", tmp_path / "vectors"]
+    assert "--dimensions" in mcusia("export", *tables, "--dimensions", 1025, status=2).err

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
+from mcusia_spark import limits
 from mcusia_spark.cli.app import Result, command
 from mcusia_spark.cli.options import OptionalModelDir, Repeats, Setup, Tables
 from mcusia_spark.cli.terminal import say
@@ -23,7 +24,13 @@ def export(
     repeats: Repeats,
     model_dir: OptionalModelDir = None,
     dimensions: Annotated[
-        int | None, Option(metavar="N", help="The length of a vector. Default: 128.")
+        int | None,
+        Option(
+            metavar="N",
+            min=1,
+            max=limits.VECTOR_DIMENSIONS,
+            help="The length of a vector. Default: 128.",
+        ),
     ] = None,
 ) -> Result:
     """Write user and item vectors as Parquet, for a vector index."""

@@ -13,6 +13,7 @@ from mcusia_spark.config.models import AlsSettings
 from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.users import Users
+from mcusia_spark.engine.collecting import all_rows
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.linalg.eligible import Eligible
 from mcusia_spark.linalg.ranking import Ranked
@@ -115,7 +116,7 @@ def _fit_with_mllib(
     finally:
         ratings.unpersist()
     factors = np.zeros((data.catalogue.rated, als.getRank()), np.float32)
-    for item, features in fitted.itemFactors.collect():
+    for item, features in all_rows(fitted.itemFactors):
         factors[item] = features
     return factors
 
