@@ -1,6 +1,7 @@
 """Compute a run's lists and predictions, and write them into its folder."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from mcusia_spark.artifacts.files import Files
 from mcusia_spark.artifacts.manifest import (
@@ -15,6 +16,7 @@ from mcusia_spark.columns import PREDICTION
 from mcusia_spark.config import Config
 from mcusia_spark.data.requests import rows_of
 from mcusia_spark.engine.progress import Stopwatch
+from mcusia_spark.engine.session import together
 from mcusia_spark.io.storage import Location
 from mcusia_spark.publishing.inputs import Inputs
 from mcusia_spark.publishing.item_lists import ItemLists
@@ -67,16 +69,27 @@ def write_answers(
     if fitted is None:
         with watch.stage("fit"):
             fitted = Fitted.fit(inputs.data, config)
-    if needs_chances and not fitted.calibration:
+
+    def calibrated(model: Fitted) -> Fitted:
         with watch.stage("calibrate"):
-            fitted = fitted.calibrated()
+            return model.calibrated()
+
+    def written(model: Fitted) -> Written[OutputStatistics] | None:
+        if not makes_lists:
+            return None
+        with watch.stage("recommend"):
+            return _write_lists(model, inputs, config, folder)
+
+    if needs_chances and not fitted.calibration:
+        # Lists need no calibration, and use the cores while it works on the driver.
+        fitted, lists = together(partial(calibrated, fitted), partial(written, fitted))
+    else:
+        lists = written(fitted)
     if needs_chances:
         assert fitted.calibration
         answers.calibration = fitted.calibration.report
     answers.caps = fitted.model.caps(fitted.context, fitted.training, bool(inputs.pairs))
-    if makes_lists:
-        with watch.stage("recommend"):
-            lists = _write_lists(fitted, inputs, config, folder)
+    if lists:
         answers.files |= lists.files
         answers.lists = ListSummary(
             **lists.total.summary(config.model.name), csv_escaped_cells=lists.csv_escaped_cells
