@@ -4,6 +4,7 @@ import atexit
 import gc
 import inspect
 import json
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import is_dataclass
 from functools import wraps
@@ -50,6 +51,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Returns on success, since a platform may take any `SystemExit` for a failure."""
     # Python would otherwise look for garbage among all the libraries' objects as it ends.
     atexit.register(gc.freeze)
+    # Its caveat is about converting pandas data, and all of ours reaches Spark as Arrow.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     try:
         app(arguments, prog_name="mcusia")
     except SystemExit as ending:

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +19,7 @@ from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
 from mcusia_spark.engine.failures import first_cause, without_secrets
+from mcusia_spark.engine.java import require_java
 from mcusia_spark.engine.submitter import submitted, submitter_jvm
 from mcusia_spark.errors import InputError
 
@@ -67,9 +67,6 @@ _BLOCKS_IN_A_TASK = 8
 _LEAST_DRIVER_MEGABYTES = 1024
 # Where the system does not tell its memory, as on Windows.
 _ASSUMED_MEGABYTES = 8 * 1024
-_JAVA_OF_SPARK_4 = 17
-# The Arrow inside Spark 3.5 cannot allocate a buffer from this Java on.
-_JAVA_TOO_NEW_FOR_SPARK_3 = 21
 EVERYTHING = "mcusia_spark.publishing.run"
 
 
@@ -196,7 +193,7 @@ def _start_a_worker(spark: SparkSession) -> None:
 
 
 def _launching(master: str, local: bool) -> dict[str, str]:
-    _require_java()
+    require_java()
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     if local:
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
@@ -216,34 +213,3 @@ def _megabytes() -> int:
         return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 20
     except (AttributeError, ValueError):
         return _ASSUMED_MEGABYTES
-
-
-def _require_java() -> None:
-    version = _java_version()
-    if pyspark.__version__.startswith("3."):
-        wanted = "Java 8, 11 or 17"
-        fits = 0 < version < _JAVA_TOO_NEW_FOR_SPARK_3
-    else:
-        wanted = f"Java {_JAVA_OF_SPARK_4} or newer"
-        fits = version >= _JAVA_OF_SPARK_4
-    if fits:
-        return
-    install = {
-        "darwin": "brew install --cask temurin@17",
-        "win32": "winget install EclipseAdoptium.Temurin.17.JRE",
-    }.get(sys.platform, "sudo apt-get install openjdk-17-jre-headless")
-    found = f"Java {version}" if version else "none"
-    raise InputError(
-        f"Spark {pyspark.__version__} needs {wanted}, and finds {found}. "
-        f"Point JAVA_HOME at one, or install it with: {install}"
-    )
-
-
-def _java_version() -> int:
-    """The major version of the Java that Spark would start; 0 if there is none."""
-    home = os.environ.get("JAVA_HOME")
-    java = shutil.which("java", path=f"{home}/bin" if home else None)
-    said = subprocess.run([java, "-version"], capture_output=True, text=True).stderr if java else ""
-    # Java 8 calls itself 1.8.
-    version = re.search(r'version "(?:1\.)?(\d+)', said)
-    return int(version[1]) if version else 0

@@ -80,7 +80,8 @@ def values_at(matrix: Sparse, cells: Array, otherwise: float) -> Array:
     order = np.argsort(own, kind="stable")
     own = np.append(own[order], np.iinfo(np.int64).max)
     places = np.searchsorted(own, cells)
-    return np.where(own[places] == cells, np.append(matrix.data[order], 0)[places], otherwise)
+    values = np.append(matrix.data[order], np.int64(0))
+    return np.where(own[places] == cells, values[places], otherwise)
 
 
 def entries_among(matrix: Sparse, other: Sparse) -> Array:

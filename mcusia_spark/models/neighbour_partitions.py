@@ -98,7 +98,7 @@ class NeighbourPartitions:
             if by_role[_QUERY]:
                 query_users = Users.concatenate(by_role[_QUERY])
                 members = Users.concatenate(by_role[_MEMBER] or [_nobody(query_users)])
-                yield make_scorer(cluster_of_partition[partition], members), query_users
+                yield make_scorer(int(cluster_of_partition[partition]), members), query_users
 
         sources = [training.users().flat_map(route_members), queries.flat_map(route_queries)]
         most_tasks = max(2 * cores(training.blocks.spark), training.blocks.partitions)

@@ -58,7 +58,7 @@ def one_row_per_list(table: pa.Table) -> pa.Table:
     """Every column but the first as an array. A list's rows are consecutive and in order."""
     owner, *rest = table.column_names
     runs = pc.run_end_encode(ids.combine_chunks(table[owner]))
-    edges = np.append(0, np.asarray(runs.run_ends)).astype(np.int32)
+    edges = np.append(np.int32(0), np.asarray(runs.run_ends))
     lists = {
         name: pa.ListArray.from_arrays(edges, ids.combine_chunks(table[name])) for name in rest
     }

@@ -74,6 +74,9 @@ def test_a_library_that_the_driver_lacks_is_named(module):
         ("3.5.2", "21.0.2", False),
         ("4.0.0", "11.0.2", False),
         ("4.0.0", "21.0.2", True),
+        ("4.1.4", "25.0.3", False),
+        ("4.3.0", "25.0.3", True),
+        ("4.3.0", "11.0.2", False),
     ],
 )
 def test_java_must_fit_spark(spark_version, java, fits, write, monkeypatch):

@@ -21,17 +21,17 @@
         <dependency>
           <groupId>org.junit.jupiter</groupId>
           <artifactId>junit-jupiter-api</artifactId>
-          <version>5.11.4</version>
+          <version>6.1.3</version>
         </dependency>
         <dependency>
           <groupId>org.bouncycastle</groupId>
           <artifactId>bcpkix-jdk18on</artifactId>
-          <version>1.82</version>
+          <version>1.87</version>
         </dependency>
         <dependency>
           <groupId>org.mockito</groupId>
           <artifactId>mockito-core</artifactId>
-          <version>5.14.2</version>
+          <version>5.25.0</version>
         </dependency>
       </dependencies>
     </profile>
@@ -51,7 +51,7 @@
         <dependency>
           <groupId>org.postgresql</groupId>
           <artifactId>postgresql</artifactId>
-          <version>42.7.8</version>
+          <version>42.7.15</version>
         </dependency>
       </dependencies>
     </profile>
@@ -61,12 +61,12 @@
         <dependency>
           <groupId>io.delta</groupId>
           <artifactId>delta-spark_2.12</artifactId>
-          <version>3.3.2</version>
+          <version>3.3.3</version>
         </dependency>
         <dependency>
           <groupId>org.apache.iceberg</groupId>
           <artifactId>iceberg-spark-runtime-3.5_2.12</artifactId>
-          <version>1.10.1</version>
+          <version>1.12.0</version>
         </dependency>
       </dependencies>
     </profile>

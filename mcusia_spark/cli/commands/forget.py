@@ -16,7 +16,8 @@ def _show(result: Result) -> None:
         say(f"{model['model_dir']}: erased {model['users']:,} of {result['users']:,} users")
     for folder in result["outputs"]:
         rows = folder["rows"].values()
-        say(f"{folder['output']}: erased {sum(rows):,} rows in {sum(map(bool, rows)):,} runs")
+        runs = sum(map(bool, rows))
+        say(f"{folder['output']}: rows erased: {sum(rows):,}; runs changed: {runs:,}")
         say(*folder["notes"])
 
 

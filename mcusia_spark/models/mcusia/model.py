@@ -107,7 +107,7 @@ class ClusterScorer(Scorer):
             scores = item_weights(weights[rows], item_clusters)
             scores[~has_weights[rows]] = 1
             scores *= prediction(relevances, supports, self.alpha)
-            scores[np.ix_(has_weights[rows], not_candidates)] = -np.inf
+            scores[np.ix_(np.flatnonzero(has_weights[rows]), not_candidates)] = -np.inf
             return scores
 
         return eligible.best(items, weighted_predictions, n, width=len(self.pool.members))

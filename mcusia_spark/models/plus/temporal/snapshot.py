@@ -86,7 +86,7 @@ class Snapshot:
     @cached_property
     def taste_weights(self) -> Array:
         rows, _ = self.factor_table
-        return np.append(self.taste.weights, 0)[rows]
+        return np.append(self.taste.weights, np.float64(0))[rows]
 
     @cached_property
     def item_features(self) -> Array:
