@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote
@@ -165,7 +166,7 @@ def table_format_of(files: Files) -> tuple[str, str] | None:
         return None
     folders = {re.sub(r"(/[^/]+=[^/]*)*/[^/]+$", "", name) for name in files.names}
     folders |= {folder.rpartition("/")[0] for folder in folders}
-    root = "/".join(os.path.commonprefix([folder.split("/") for folder in folders]))  # noqa: RUF071
+    root = _common_folder(folders)
     inner = (escaped(f"{folder}/".removeprefix(f"{root}/")) for folder in sorted(folders))
     patterns = [
         folder.replace(",", r"\,") + marker
@@ -201,3 +202,10 @@ def _unquoted(text: Column) -> Column:
     # `url_decode` would read + as a space, and fail at a % that starts no code.
     percents = F.regexp_replace(text, "%(?![0-9A-Fa-f]{2})", "%25")
     return F.url_decode(F.regexp_replace(percents, r"\+", "%2B"))
+
+
+def _common_folder(folders: set[str]) -> str:
+    """`os.path.commonpath` would drop one of the slashes that follow a scheme."""
+    levels = zip(*(folder.split("/") for folder in folders), strict=False)
+    shared = takewhile(lambda names: len(set(names)) == 1, levels)
+    return "/".join(names[0] for names in shared)
