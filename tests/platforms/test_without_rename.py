@@ -15,20 +15,11 @@ pytestmark = pytest.mark.platform
 
 @pytest.fixture(scope="module")
 def driver(tmp_path_factory):
-    folder, source = (
-        tmp_path_factory.mktemp("flat"),
-        Path(__file__).with_name("FlatFileSystem.java"),
-    )
-    compile_it = [
-        program("javac"),
-        "-proc:none",
-        "-cp",
-        SPARK_HOME / "jars" / "*",
-        "-d",
-        folder,
-        source,
-    ]
-    subprocess.run(compile_it, check=True)
+    folder = tmp_path_factory.mktemp("flat")
+    source = Path(__file__).with_name("FlatFileSystem.java")
+    # Spark 3.5 runs on an older Java than the compiler's.
+    options = ["--release", "17", "-proc:none", "-cp", SPARK_HOME / "jars" / "*", "-d", folder]
+    subprocess.run([program("javac"), *options, source], check=True)
     with Driver(folder, {"spark.hadoop.fs.flat.impl": "FlatFileSystem"}, [str(folder)]) as started:
         yield started
 
