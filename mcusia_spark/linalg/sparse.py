@@ -30,6 +30,10 @@ def with_values(matrix: Sparse, values: Array) -> Sparse:
     return Sparse((values, matrix.indices, matrix.indptr), matrix.shape)
 
 
+def scale_rows(matrix: Sparse, factors: Array) -> Sparse:
+    return with_values(matrix, matrix.data * np.repeat(factors, row_lengths(matrix)))
+
+
 def binarise(matrix: Sparse) -> Sparse:
     """1 wherever the matrix has an entry."""
     return with_values(matrix, np.ones(matrix.nnz, matrix.dtype))

@@ -159,4 +159,4 @@ def test_lists_for_items_are_published_as_runs(mcusia, orders, write, tmp_path):
 def test_a_user_who_has_everything_counts_for_less(spark):
     log = pd.DataFrame({"user_id": ["bulk"] * 400 + ["u"] * 2, "item_id": [*range(400), 0, 1]})
     found = scores_of(fit(log, config=POPULAR).similar_items(1, for_items=[0]))
-    assert found == {(0, 1): pytest.approx(0.95 * 1.5 / (1.5 + 2))}
+    assert found == {(0, 1): pytest.approx(0.95 * 2 / (2 + 2) * 1.5 / (1.5 + 2))}

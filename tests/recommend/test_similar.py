@@ -73,5 +73,18 @@ def test_similar_items_follow_raters_and_place_cold_ones_by_attributes(spark):
         row.item_id: (row.similar_item_id, row.similarity)
         for row in model.similar_items().collect()
     }
-    shared, alike = pytest.approx(0.95 * 2 / (2 + 2)), pytest.approx(0.05)
-    assert found == {"a": ("b", shared), "b": ("a", shared), "c": ("d", alike), "d": ("c", alike)}
+    # Two raters give their cosine a weight of 0.95 · 2/4, one a weight of 0.95 · 1/3.
+    shared = pytest.approx(0.475 * 2 / (2 + 2))
+    assert found == {
+        "a": ("b", shared),
+        "b": ("a", shared),
+        "c": ("d", pytest.approx(1 - 0.95 / 3)),
+        "d": ("c", pytest.approx(1)),
+    }
+
+
+def test_content_places_a_rare_item_and_raters_a_common_one(spark):
+    items = pd.DataFrame({"item_id": list("abcdef"), "genres": list("xyxzwz")})
+    log = ratings("u,a; u,b; " + "; ".join(f"v{n},d; v{n},e" for n in range(20)))
+    found = fit(log, items, config=POPULAR).similar_items(1, for_items=["a", "d"]).collect()
+    assert {row.item_id: row.similar_item_id for row in found} == {"a": "c", "d": "e"}

@@ -1,6 +1,7 @@
 """Items that the same users liked and that are alike in content, whatever the model.
 
-    similarity(i, j) = (0.95 · cos(raters of i and j) + 0.05 · cos(their content)) · liveness(j)
+    similarity(i, j) = (t · cos(raters of i and j) + (1 − t) · cos(their content)) · liveness(j)
+    t = 0.95 · n / (n + 2), where i has n raters
 
 Raters are weighted by confidence, and their cosine is shrunk. Content is a TF-IDF vector.
 """
@@ -27,6 +28,7 @@ from mcusia_spark.linalg.sparse import (
     row_chunks,
     row_lengths,
     row_sums,
+    scale_rows,
     select_columns,
     side_by_side,
     stack,
@@ -35,8 +37,8 @@ from mcusia_spark.linalg.sparse import (
 from mcusia_spark.models.plus.content.terms import item_terms
 from mcusia_spark.recommend.item_lists.counting import Measured, Similarities, count
 
-# Enough to place an item without ratings, and too little to outweigh ratings.
-_CONTENT_WEIGHT = 0.05
+# Content only breaks near ties for a common item. A rare one's few raters link it to anything.
+_MOST_RATER_WEIGHT = 0.95
 # Keeps two items with one rater in common from looking identical.
 _SHRINKAGE = 2.0
 # A user with k items, if that is more, counts as √(this / k): one who has everything links nothing.
@@ -66,6 +68,7 @@ def similar_items(data: Dataset, wanted: Array, allowed: Array, config: Config) 
     pool_size = config.model.similar_pool or int(np.clip(_POOL_PAIRS / len(counts), *_POOL_SIZES))
     measure = _Measure(
         norms=np.sqrt(counted.totals.squares + _SHRINKAGE).astype(np.float32),
+        rater_weights=(_MOST_RATER_WEIGHT * counts / (counts + _SHRINKAGE)).astype(np.float32),
         terms=item_terms(data.catalogue, data.items.content, ["attributes"]),
         liveness=counted.liveness,
         pool=np.sort(by_prospect[allowed[by_prospect]][:pool_size]),
@@ -104,6 +107,8 @@ class _Similarities:
 @dataclass(frozen=True)
 class _Measure:
     norms: Array
+    rater_weights: Array
+    """For each item, the weight of its raters' cosine. Content has the rest."""
     terms: Sparse
     liveness: Array
     pool: Array
@@ -111,25 +116,26 @@ class _Measure:
     def of_shard(self, shard: Shard) -> Iterator[Similarities]:
         """In the pool, both cosines come from one product: terms stand beside the raters."""
         pool, items = self.pool, shard.items
-        own = shard.sources.data / np.repeat(self.norms[items], row_lengths(shard.sources))
-        sources = with_values(shard.sources, (1 - _CONTENT_WEIGHT) * own)
+        weights = self.rater_weights[items]
+        sources = scale_rows(shard.sources, weights / self.norms[items])
+        terms = scale_rows(self.terms[items], 1 - weights)
         targets = with_values(shard.targets, shard.targets.data / self.norms[shard.targets.indices])
-        left = side_by_side(sources, _CONTENT_WEIGHT * self.terms[items])
+        left = side_by_side(sources, terms)
         right = stack([select_columns(targets, pool), self.terms[pool].T.tocsr()])
         right = with_values(right, right.data * self.liveness[pool][right.indices])
         is_outside = np.ones(len(self.norms), bool)
         is_outside[pool] = False
         others = keep_entries(targets, is_outside[targets.indices])
         for rows in row_chunks(len(items), len(pool)):
-            outside = self._with_content(items[rows], sources[rows] @ others)
+            outside = self._with_content(terms[rows], sources[rows] @ others)
             yield _Similarities(items[rows], pool, dense_product(left[rows], right), outside)
 
     def of_unrated(self, items: Array) -> Iterator[Similarities]:
         sources = Sparse((len(items), 1), dtype=np.float32)
         return self.of_shard(Shard(items, sources, Sparse((1, len(self.norms)), dtype=np.float32)))
 
-    def _with_content(self, items: Array, cosines: Sparse) -> Sparse:
-        own, others = self.terms[items[entry_rows(cosines)]], self.terms[cosines.indices]
+    def _with_content(self, terms: Sparse, cosines: Sparse) -> Sparse:
+        own, others = terms[entry_rows(cosines)], self.terms[cosines.indices]
         shared = own.multiply(others).tocsr()
-        scores = cosines.data + _CONTENT_WEIGHT * row_sums(shared, shared.data)
+        scores = cosines.data + row_sums(shared, shared.data)
         return with_values(cosines, (scores * self.liveness[cosines.indices]).astype(np.float32))
