@@ -29,6 +29,8 @@ class Measurement:
 
 def submit(script: Path, *arguments: object, master: str = "local[2]") -> list[object]:
     options = ["--master", master, "--driver-memory", HEAP, "--conf", "spark.log.level=ERROR"]
+    # MLlib's implicit ALS can overflow the default stack.
+    options += ["--driver-java-options", "-Xss8m"]
     return ["spark-submit", *options, script, *arguments]
 
 
@@ -61,7 +63,11 @@ def measure(command: list[object]) -> Measurement:
 
 def medians(commands: dict[str, list[object]], repeats: int) -> dict[str, Measurement]:
     """The commands take turns, so that a slow minute falls on all alike."""
-    rounds = [{name: measure(call) for name, call in commands.items()} for _ in range(repeats)]
+    rounds = []
+    for number in range(1, repeats + 1):
+        rounds.append({name: measure(call) for name, call in commands.items()})
+        times = ", ".join(f"{name} {run.seconds:.1f} s" for name, run in rounds[-1].items())
+        print(f"  round {number}: {times}", flush=True)
     found = {}
     for name in commands:
         runs = sorted(each[name] for each in rounds)
