@@ -1,10 +1,13 @@
+import subprocess
+import sys
+
 import pandas as pd
 import pytest
 from pyspark.ml.recommendation import ALS
 
 from mcusia_spark import InputError, fit, limits
 from mcusia_spark.models.baselines import als
-from tests.helpers import as_pandas, lists_of, ratings
+from tests.helpers import as_pandas, lists_of, ratings, spark_environment
 
 TRIO = ratings("u,a,5; u,b,1; v,a,5; v,b,1; v,c,3; v,d,3; w,a,4; w,b,1; w,c,4; w,e,1; w,f,2.5")
 
@@ -73,6 +76,17 @@ def test_als_goes_on_from_mllib_as_mllib_would(spark, demo, monkeypatch, confide
     both = as_pandas(mllib.fit(numbered(demo.ratings, "rating")).transform(numbered(ours, "score")))
     assert len(both) == len(ours) > 1_000
     assert both.score.tolist() == pytest.approx(both.prediction.tolist(), abs=2e-3)
+
+
+@pytest.mark.slow
+def test_implicit_als_fits_in_the_default_stack(demo, tmp_path):
+    demo.ratings[["user_id", "item_id"]].to_parquet(tmp_path / "events.parquet")
+    call = ["fit", "--events", "events.parquet", "--model", "als", "--model-dir", "model"]
+    # Code that the JVM has not optimised yet has the largest frames.
+    environment = spark_environment() | {"SPARK_SUBMIT_OPTS": "-XX:TieredStopAtLevel=1"}
+    command = [sys.executable, "-m", "mcusia_spark", *call]
+    ended = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
 
 
 def test_als_predicts_each_pair_its_score(spark, demo):

@@ -27,7 +27,7 @@ _DEFAULT_RANK = 10
 _DEFAULT_CONFIDENCE = 1.0
 # MLlib's lineage grows with each iteration until it overflows the stack, at about twice this. It
 # cuts the lineage only with a checkpoint folder, which cannot be unset again, or set on Connect.
-_MOST_MLLIB_ITERATIONS = 10
+_MOST_MLLIB_ITERATIONS = 5
 # One of MLlib's blocks holds a few million ratings.
 _BLOCKS_PER_MLLIB_BLOCK = 8
 _FEWEST_MLLIB_BLOCKS = 2
