@@ -8,7 +8,7 @@ free factors. The code speaks of rows and columns, because users and items swap 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from mcusia_spark.linalg.batching import equally_long_rows
 from mcusia_spark.linalg.sparse import Array, Sparse, binarise, row_lengths, with_values
@@ -220,11 +220,13 @@ def _transposed(matrices: Array) -> Array:
 def _inverse_roots(grams: Array, diagonals: Array) -> Array:
     """For each Gram matrix plus its diagonal, the R whose RᵀR is the inverse. Works in place."""
     np.einsum("rii->ri", grams)[:] += diagonals
+    identity = np.eye(grams.shape[1], dtype=np.float32, order="F")
     for gram in grams:
-        cholesky, failed = lapack.spotrf(gram.T, lower=1)
+        cholesky, failed = lapack.spotrf(gram.T, lower=1, clean=0)
         if failed:  # Rounding has made an eigenvalue negative.
             eigenvalues, eigenvectors = np.linalg.eigh(gram.astype(float))
             gram[:] = (eigenvectors / np.sqrt(eigenvalues.clip(diagonals.min()))).T
         else:
-            gram[:] = lapack.strtri(cholesky, lower=1, overwrite_c=1)[0]
+            # At these sizes, solving for the inverse is three times as fast as LAPACK's strtri.
+            gram[:] = blas.strsm(1, cholesky, identity, side=1, lower=1, trans_a=1).T
     return grams
