@@ -104,6 +104,7 @@ def test_folder_names_keep_their_spelling(spark, folder, users):
         ({"a.csv": HEADER + "u,a,1\n", "_b.csv": HEADER + "v,a,2\n"}, "_b.csv"),
         ({"a.csv": HEADER + "u,a,1\n", "b.parquet": rated("v", rating=2)}, "b.parquet"),
         ({"a.json": '{"user":1,"item":1}{"user":2,"item":1}\n'}, "a.json"),
+        ({"a.json": '{"user":1,"item":1}\n[{"user":2,"item":1}] [{"user":3,"item":1}]'}, "a.json"),
         ({"a.json": '[\n{"user":1,"item":1}\n]\n[\n{"user":2,"item":1}\n]\n'}, "a.json"),
     ],
 )
@@ -210,10 +211,13 @@ def test_an_items_table_without_attributes_is_mentioned(mcusia, write):
     assert "no item attributes" in result.err
 
 
-@pytest.mark.parametrize("name", ["items.parquet", "items.csv"])
+@pytest.mark.parametrize("name", ["items.parquet", "items.csv", "items.jsonl"])
 def test_a_replacement_character_that_the_source_spells_is_text(check, write, tmp_path, name):
     items = pd.DataFrame({"item_id": ["a"], "title": ["Caf\ufffd"]})
-    (items.to_csv if name.endswith("csv") else items.to_parquet)(tmp_path / name)
+    if name.endswith("jsonl"):
+        items.to_json(tmp_path / name, orient="records", lines=True, force_ascii=False)
+    else:
+        (items.to_csv if name.endswith("csv") else items.to_parquet)(tmp_path / name)
     summary = check(write(HEADER + "u,a,1\n"), "--items", tmp_path / name)
     assert summary["inputs"]["items"]["used"] == 1
 
