@@ -6,6 +6,7 @@ alike on Spark 3.5, 4.x and Spark Connect. Steps between two shuffles are fused 
 call.
 """
 
+import math
 import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,7 +25,9 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from mcusia_spark.engine.closures import shipped
 from mcusia_spark.engine.collecting import all_rows
 from mcusia_spark.engine.serialising import serialised
+from mcusia_spark.engine.session import cores
 from mcusia_spark.linalg.hashing import murmur3
+from mcusia_spark.linalg.sparse import spans
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -67,6 +70,16 @@ class Partitioned(Generic[T]):
 
         partitions = max(1, min(partitions, len(values)))
         return Partitioned(spark.range(len(values), numPartitions=partitions), pick, partitions)
+
+    @staticmethod
+    def balanced(
+        spark: SparkSession, values: Sequence[U], sizes: Sequence[int], most: int
+    ) -> "Partitioned[U]":
+        """Tasks of about one size, up to `most`, and as many for each core."""
+        total = sum(sizes)
+        count = cores(spark) * max(1, math.ceil(total / most / cores(spark)))
+        tasks = [values[span] for span in spans(np.array(sizes), total // count + 1)]
+        return Partitioned.of(spark, tasks, len(tasks)).flat_map(iter)
 
     @staticmethod
     def of_rows(frame: DataFrame) -> "Partitioned[pa.Table]":

@@ -36,7 +36,7 @@ class RowStatus(IntEnum):
 
 
 FAULTS = {
-    RowStatus.MALFORMED: "the wrong number of cells",
+    RowStatus.MALFORMED: "the wrong number of cells, or broken JSON",
     RowStatus.EMPTY_ID: "an empty id, or a marker of a missing one",
     RowStatus.INVALID_ID: "an id with a fraction, a line break "
     f"or over {limits.ID_LENGTH:,} characters",

@@ -99,6 +99,9 @@ class RowValidator:
             statuses.mark(RowStatus.BLANK, np.logical_and.reduce(nulls))
         if self.may_be_garbled:
             self._find_garbled(values, statuses)
+            if MALFORMED in raw.column_names and not self.delimited:
+                # Spark gives up on a line of JSON at the first byte that is not UTF-8.
+                self._find_garbled({MALFORMED: combine_chunks(raw[MALFORMED])}, statuses)
 
         missing = {}
         invalid = np.zeros(len(raw), bool)

@@ -1,6 +1,7 @@
 """What tasks or the driver read from a local disk is what Spark reads from anywhere."""
 
 import gzip
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from mcusia_spark import InputError
-from mcusia_spark.io.formats import lines
+from mcusia_spark.io.formats import lines, local_text
 from mcusia_spark.io.listing import Files
 
 pytestmark = pytest.mark.core
@@ -18,11 +19,13 @@ DAY = pd.Timestamp("2024-03-15")
 SECONDS = 1_710_460_800.0
 
 
-@pytest.fixture(params=["on disk", "through Spark"])
+@pytest.fixture(params=["small", "large", "through Spark"])
 def on_disk(request, monkeypatch):
+    if request.param == "large":
+        monkeypatch.setattr(lines, "_BYTES_FOR_THE_DRIVER", 0)
     if request.param == "through Spark":
         monkeypatch.setattr(Files, "on_disk", [])
-    return request.param == "on disk"
+    return request.param != "through Spark"
 
 
 @pytest.mark.parametrize(
@@ -53,7 +56,7 @@ def test_parquet_types(opened, tmp_path, on_disk, ids, times, options):
     ],
 )
 def test_lines_of_numbers(opened, write, on_disk, monkeypatch, text):
-    monkeypatch.setattr(lines, "_BYTES_AT_ONCE", 7)
+    monkeypatch.setattr(local_text, "_BYTES_AT_ONCE", 7)
     table, rows = opened(write(text))
     assert bool(table.opened.scan) == on_disk
     expected = {"user_id": ["7", "08"], "item_id": ["1", "2"], "rating": [4.5, -1]}
@@ -78,8 +81,16 @@ def test_a_damaged_page_is_named(read, tmp_path):
         read(path)
 
 
+@pytest.mark.parametrize("bytes_for_the_driver", [0, 10**9])
+def test_a_gzip_file_that_is_cut_short_is_named(read, write, monkeypatch, bytes_for_the_driver):
+    monkeypatch.setattr(lines, "_BYTES_FOR_THE_DRIVER", bytes_for_the_driver)
+    text = "user_id,item_id\n" + "".join(f"{user},1\n" for user in range(200_000))
+    with pytest.raises(InputError, match=r"a\.csv\.gz is damaged or cut short"):
+        read(write(gzip.compress(text.encode())[:-100], "a.csv.gz"))
+
+
 def test_lines_are_counted_alike(opened, write, on_disk, monkeypatch):
-    monkeypatch.setattr(lines, "_BYTES_AT_ONCE", 7)
+    monkeypatch.setattr(local_text, "_BYTES_AT_ONCE", 7)
     write(b"\xef\xbb\xbfuser_id,item_id\r\n1,2\r\n\r\nNULL,3\r\n", "days/a.csv")
     folder = write(gzip.compress(b"\nUser_ID,Item_ID\n4,5\n  \n6,7"), "days/b.csv.gz").parent
     table, rows = opened(folder)
@@ -93,3 +104,65 @@ def test_the_file_with_other_columns_is_named(read, write, on_disk):
     folder = write("item_id,user_id\n3,4\n", "days/b c.csv").parent
     with pytest.raises(InputError, match=r"b c\.csv does not start with"):
         read(folder)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_splits_hold_each_line_once(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(100):
+        content = b"".join(rng.choice([b"a", b"bc", b"\xe9", b"\n", b"\r", b"\r\n"], 20))
+        written = b"\xef\xbb\xbf" * (seed % 2) + content
+        (tmp_path / "a.txt").write_bytes(written)
+        size = int(rng.integers(4, 12))
+        starts = range(0, len(written), size)
+        splits = [local_text.Split(str(tmp_path / "a.txt"), start, size) for start in starts]
+        found = [line for split in splits for some in split.lines() for line in some.to_pylist()]
+        assert found == content.splitlines()
+
+
+FIRST_LINE = '{"user_id":7,"item_id":"a","timestamp":"2024-03-15","quantity":1.5}\n'
+
+
+def test_flat_json(opened, write, on_disk):
+    other = '{"quantity":2,"timestamp":"2024-03-16", "item_id":"\\u00e9\\"{","user_id":null}'
+    write("\ufeff" + FIRST_LINE + "\r\n" + other + "\r\n", "days/a.json")
+    write("\n", "days/b.json")
+    table, rows = opened(write(gzip.compress(FIRST_LINE.encode()), "days/c.json.gz").parent)
+    assert bool(table.opened.scan) == on_disk
+    assert rows.sort_by("item_id").to_pydict() == {
+        "user_id": [7, 7, None],
+        "item_id": ["a", "a", 'é"{'],
+        "timestamp": [SECONDS, SECONDS, SECONDS + 86_400],
+        "quantity": [1.5, 1.5, 2],
+    }
+
+
+@pytest.mark.parametrize(
+    ("late", "user"),
+    [
+        ('{"user_id":"007","item_id":1}', "007"),
+        ('{"user_id":18446744073709551615,"item_id":1}', "18446744073709551615"),
+        ('{"user_id":8,"item_id":1,"basket_id":"b"}', "8"),
+        ('[{"user_id":8,"item_id":1}]', "8"),
+    ],
+)
+@pytest.mark.parametrize("lines_before", [1, 1_000])
+def test_json_that_stops_being_flat(read, write, late, user, lines_before):
+    rows = read(write('{"user_id":7,"item_id":1}\n' * lines_before + late, "a.json"))
+    assert Counter(str(row[0]) for row in rows) == {"7": lines_before, user: 1}
+
+
+@pytest.mark.parametrize(
+    ("late", "problem"),
+    [
+        ('{"user_id":8,"item_id":1}{"user_id":9,"item_id":1}', "b.json has several JSON values"),
+        ('{"user_id":8}', "b.json.* has no column 'item_id'"),
+        ('{"user_id":8,"item_id":1}\n{"user_id":9,"ite', "JSON"),
+        (b'{"user_id":8,"item_id":"caf\xe9"}', "encoding"),
+    ],
+)
+def test_a_late_fault_in_flat_json_is_refused(read, write, late, problem):
+    item = '"a"' if isinstance(late, bytes) else 1
+    write(f'{{"user_id":7,"item_id":{item}}}\n' * 1_000, "days/a.json")
+    with pytest.raises(InputError, match=problem):
+        read(write(late, "days/b.json").parent)

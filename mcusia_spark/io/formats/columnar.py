@@ -16,7 +16,7 @@ from mcusia_spark.engine.failures import explained_failures, without_secrets
 from mcusia_spark.engine.session import together
 from mcusia_spark.io.formats.request import Request
 from mcusia_spark.io.listing import FILE_PATH, Files, escaped, name_of
-from mcusia_spark.io.opened import Opened, Survey, from_frame
+from mcusia_spark.io.opened import MALFORMED, Opened, Survey, from_frame
 
 Load = Callable[[list[str]], DataFrame]
 Spelling = Callable[[str], str]
@@ -89,9 +89,11 @@ def _survey(
             _load_one(load, file)  # It has no rows, which is a fault only if it is damaged.
             continue
         empty = [name for name, count in zip(needed, counts[file][1:], strict=True) if not count]
-        present = [*_load_one(load, file).columns, *files.folders_of(file)] if empty else []
+        columns = _load_one(load, file).columns if empty else []
+        if columns == [MALFORMED]:
+            continue  # Its rows are refused one by one, each with its own problem.
         for name in empty:
-            if spelling(name) not in map(spelling, present):
+            if spelling(name) not in map(spelling, [*columns, *files.folders_of(file)]):
                 raise files.disagreement(file, f"has no column {name!r}, as other files have")
     return Survey(sum(rows for rows, *_ in counts.values()))
 

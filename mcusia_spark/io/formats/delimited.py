@@ -12,7 +12,7 @@ from pyspark.sql import types as T
 
 from mcusia_spark.io.dialect import Dialect, Row, find_dialect, header_in, quotes, split
 from mcusia_spark.io.formats.lines import FileKey, Lines, file_named, lines_in_tasks, sum_over_lines
-from mcusia_spark.io.formats.numeric_lines import NumericLines
+from mcusia_spark.io.formats.numeric_lines import NumericLines, numeric_lines
 from mcusia_spark.io.formats.request import Request
 from mcusia_spark.io.ids import flags
 from mcusia_spark.io.listing import FILE_PATH
@@ -88,7 +88,9 @@ class _LineCounts:
     """Each file's first line that is not empty."""
 
     @staticmethod
-    def of(numeric: NumericLines | None, some: Lines) -> "_LineCounts":
+    def of(dialect: Dialect | None, some: Lines) -> "_LineCounts":
+        """Without a dialect, numeric lines are not counted."""
+
         def matching(pattern: str) -> Array:
             return np.flatnonzero(flags(pc.match_substring_regex(some.lines, pattern)))
 
@@ -97,7 +99,7 @@ class _LineCounts:
         return _LineCounts(
             lines=len(some.lines),
             empty=len(some.lines) - len(filled),
-            numeric=len(numeric.among(some.lines)) if numeric else 0,
+            numeric=len(numeric_lines(dialect, some.lines)) if dialect else 0,
             with_replacement=len(matching(r"\xef\xbf\xbd")),
             with_marker=tuple(some.lines.take(matching(_MARKER)[:_MARKED_LINES]).to_pylist()),
             first={some.file: some.lines[filled[0]].as_py()} if starts else {},
@@ -119,7 +121,8 @@ def _survey(request: Request, dialect: Dialect) -> Survey:
     as_they_are = not (request.files.folder_values or request.settings.options)
     lines = lines_in_tasks(request.files) if as_they_are else None
     numeric = NumericLines(dialect, lines) if lines else None
-    counts = sum_over_lines(request.files, partial(_LineCounts.of, numeric), _LineCounts())
+    count = partial(_LineCounts.of, dialect if numeric else None)
+    counts = sum_over_lines(request.files, count, _LineCounts())
     if _is_wide(request):
         return Survey(counts.lines // 2, may_be_garbled=True)
     starts = {line: file for file, line in counts.first.items()}

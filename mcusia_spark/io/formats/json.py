@@ -5,13 +5,15 @@ from dataclasses import replace
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from mcusia_spark.engine.failures import without_secrets
 from mcusia_spark.errors import InputError
 from mcusia_spark.io.formats.columnar import open_parts
+from mcusia_spark.io.formats.flat_json import FlatJson, flat_json
 from mcusia_spark.io.formats.request import Request
 from mcusia_spark.io.listing import FILE_PATH, name_of
-from mcusia_spark.io.opened import Opened, Survey
+from mcusia_spark.io.opened import MALFORMED, Opened, Survey
 
 # Spark reads the first value of a line, or of a file, and passes over the rest. Within brackets,
 # text that starts with a whole value is an array of one only if nothing follows that value.
@@ -23,8 +25,21 @@ _SEVERAL_VALUES = r"""
 
 
 def open_json(request: Request) -> Opened:
-    files = request.files
     multiline = _spans_lines(request.first_text())
+    flat = None if multiline else flat_json(request)
+    return _open_flat(request, flat) if flat else _open_any(request, multiline)
+
+
+def _open_flat(request: Request, flat: FlatJson) -> Opened:
+    def load(paths: list[str]) -> DataFrame:
+        return request.reader().schema(from_arrow_schema(flat.schema)).json(paths)
+
+    opened = open_parts("json", request.files, load, spelling=str)
+    return opened if request.files.folder_values else replace(opened, survey=lambda _: flat.survey)
+
+
+def _open_any(request: Request, multiline: bool) -> Opened:
+    files = request.files
     options = {} if request.charset == "utf-8" else {"encoding": request.charset, "lineSep": "\n"}
 
     def load(paths: list[str]) -> DataFrame:
@@ -33,6 +48,11 @@ def open_json(request: Request) -> Opened:
     opened = open_parts("json", files, load, spelling=str)
     if not opened.names:
         raise InputError(f'{files.label} holds no JSON objects, such as {{"item_id": 7}}')
+
+    if MALFORMED in opened.frame.columns:
+        # Spark keeps a broken line's raw bytes. A pattern makes Java decode them, with U+FFFD.
+        decoded = F.regexp_replace(MALFORMED, "\ufffd", "\ufffd")
+        opened = replace(opened, frame=opened.frame.withColumn(MALFORMED, decoded))
 
     def survey(needed: list[int]) -> Survey:
         texts = files.reader().text(files.paths, wholetext=multiline)

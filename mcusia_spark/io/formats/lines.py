@@ -3,38 +3,30 @@
 A job costs seconds, so the driver reads small files itself where it can.
 """
 
-import gzip
-import io
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from itertools import chain, islice
-from pathlib import Path
 from typing import TypeVar
-from zlib import error as ZlibError
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from mcusia_spark.engine.partitioned import Partitioned
-from mcusia_spark.engine.session import cores, many_short_rows
-from mcusia_spark.errors import InputError
+from mcusia_spark.engine.session import many_short_rows
+from mcusia_spark.io.formats.local_text import Split, cut_lines, splits_of
 from mcusia_spark.io.ids import combine_chunks
-from mcusia_spark.io.listing import COMPRESSED, FILE_PATH, Files, name_of
+from mcusia_spark.io.listing import FILE_PATH, Files, name_of
 
 T = TypeVar("T")
 FileKey = str | int
 """A file's name, or Spark's hash of it."""
 
 _BYTES_FOR_THE_DRIVER = 1 << 27
-_GZIP_RATIO = 5
-_BYTES_AT_ONCE = 1 << 23
-_BOM = b"\xef\xbb\xbf"
+_BYTES_IN_A_TASK = 1 << 28
 
 
 @dataclass(frozen=True)
@@ -48,8 +40,11 @@ class Lines:
 
 
 def sum_over_lines(files: Files, measure: Callable[[Lines], T], zero: T) -> T:
-    if paths := _small_files(files):
-        return reduce(operator.add, map(measure, chain.from_iterable(map(_read, paths))), zero)
+    splits = splits_of(files)
+    if _are_small(splits):
+        return reduce(operator.add, map(measure, chain.from_iterable(map(_read, splits))), zero)
+    if splits:
+        return _in_tasks(files, splits).flat_map(_read).map(measure).reduce(operator.add, zero)
     near_start = F.col("_metadata.file_block_start") == 0
     frame = _text(files).select(F.xxhash64(FILE_PATH), F.col("value").cast("binary"), near_start)
     frame = frame.toDF("file", "line", "near_start")
@@ -59,26 +54,17 @@ def sum_over_lines(files: Files, measure: Callable[[Lines], T], zero: T) -> T:
 
 def first_lines(files: Files, count: int, longest: int) -> Iterable[bytes]:
     """Only a line feed ends one, and each is cut at `longest` bytes."""
-    if paths := _small_files(files):
-        return islice(chain.from_iterable(_cut_lines(path, longest) for path in paths), count)
+    if paths := [split.path for split in splits_of(files) if not split.start]:
+        return islice(chain.from_iterable(cut_lines(path, longest) for path in paths), count)
     lines = files.reader().text(files.paths, lineSep="\n")
     rows = lines.select(F.substring(F.col("value").cast("binary"), 1, longest)).take(count)
     return [bytes(row[0]) for row in rows]
 
 
 def lines_in_tasks(files: Files) -> Partitioned[pa.Array] | None:
-    """None unless the files are small and on a local disk. Tasks take a file's chunks in turn."""
-
-    def read(part: tuple[str, int, int]) -> Iterator[pa.Array]:
-        path, first, step = part
-        return (some.lines for some in islice(_read(path), first, None, step))
-
-    most = cores(files.spark)
-    parts = []
-    for path in _small_files(files):
-        step = min(most, Path(path).stat().st_size // _BYTES_AT_ONCE + 1)
-        parts += [(path, first, step) for first in range(step)]
-    return Partitioned.of(files.spark, parts, most).flat_map(read) if parts else None
+    """None unless the files are on a local disk."""
+    splits = splits_of(files)
+    return _in_tasks(files, splits).flat_map(Split.lines) if splits else None
 
 
 def file_named(files: Files, key: FileKey) -> str:
@@ -98,40 +84,14 @@ def _by_file(rows: pa.Table) -> Iterator[Lines]:
         yield Lines(int(keys[start]), combine_chunks(rows[1][start:end]), bool(near_start[start]))
 
 
-def _small_files(files: Files) -> list[str]:
-    """Largest first, as Spark reads them. None of them, unless the driver may read them all."""
-    sizes = {path: Path(path).stat().st_size for path in files.on_disk}
-    unpacked = sum(
-        size * (_GZIP_RATIO if path.endswith(".gz") else 1) for path, size in sizes.items()
-    )
-    plain = not any(COMPRESSED.search(path.removesuffix(".gz").lower()) for path in sizes)
-    if not plain or unpacked > _BYTES_FOR_THE_DRIVER:
-        return []
-    return sorted(sizes, key=lambda path: -sizes[path])
+def _are_small(splits: list[Split]) -> bool:
+    return bool(splits) and sum(split.size for split in splits) <= _BYTES_FOR_THE_DRIVER
 
 
-@contextmanager
-def _opened(path: str, newline: str | None) -> Iterator[io.TextIOWrapper]:
-    """Latin-1 stands for the bytes themselves. Like Spark, it passes over a byte order mark."""
-    try:
-        with gzip.open(path) if path.endswith(".gz") else Path(path).open("rb") as stream:
-            if stream.read(len(_BOM)) != _BOM:
-                stream.seek(0)
-            yield io.TextIOWrapper(stream, "latin-1", newline=newline)
-    except (EOFError, ZlibError, gzip.BadGzipFile) as error:
-        raise InputError(f"{path} is damaged or cut short: {error}") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+def _in_tasks(files: Files, splits: list[Split]) -> Partitioned[Split]:
+    sizes = [split.size for split in splits]
+    return Partitioned.balanced(files.spark, splits, sizes, _BYTES_IN_A_TASK)
 
 
-def _read(path: str) -> Iterator[Lines]:
-    with _opened(path, newline=None) as text:
-        while chunk := text.read(_BYTES_AT_ONCE) + text.readline():
-            content = pa.array([chunk.removesuffix("\n").encode("latin-1")])
-            yield Lines(f"file:{path}", pc.split_pattern(content, "\n").flatten(), near_start=True)
-
-
-def _cut_lines(path: str, longest: int) -> Iterator[bytes]:
-    with _opened(path, newline="\n") as text:
-        while line := text.readline(longest):
-            yield line.removesuffix("\n").encode("latin-1")
+def _read(split: Split) -> Iterator[Lines]:
+    return (Lines(f"file:{split.path}", lines, not split.start) for lines in split.lines())

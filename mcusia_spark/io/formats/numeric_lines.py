@@ -20,9 +20,6 @@ class NumericLines:
     dialect: Dialect
     lines: Partitioned[pa.Array]
 
-    def among(self, lines: pa.Array) -> pa.Array:
-        return _numeric(self.dialect, lines)
-
     def are_all(self, others: int, first_lines: Collection[bytes]) -> bool:
         """Whether the files' other lines, of which there are so many, are just their headers."""
         dialect = self.dialect
@@ -31,7 +28,7 @@ class NumericLines:
         if not dialect.above:
             return not others
         header = dialect.delimiter.join(dialect.names).encode()
-        is_text = not len(self.among(pa.array([header])))
+        is_text = not len(numeric_lines(dialect, pa.array([header])))
         return is_text and set(first_lines) == {header} and others == len(first_lines)
 
     def scan(self, names: list[str]) -> Partitioned[pa.Table]:
@@ -39,12 +36,12 @@ class NumericLines:
         return tables.pipe(partial(rebatched, rows=ROWS_AT_ONCE))
 
 
-def _numeric(dialect: Dialect, lines: pa.Array) -> pa.Array:
+def numeric_lines(dialect: Dialect, lines: pa.Array) -> pa.Array:
     """Those with a number for each name, and no more."""
     pattern = re.escape(dialect.delimiter).join([r"-?[0-9.]+"] * len(dialect.names))
     return lines.filter(pc.match_substring_regex(lines, f"^{pattern}$"))
 
 
 def _split(dialect: Dialect, names: list[str], lines: pa.Array) -> pa.Table:
-    cells = pc.split_pattern(_numeric(dialect, lines).cast(pa.string()), dialect.delimiter)
+    cells = pc.split_pattern(numeric_lines(dialect, lines).cast(pa.string()), dialect.delimiter)
     return pa.table([pc.list_element(cells, dialect.names.index(name)) for name in names], names)

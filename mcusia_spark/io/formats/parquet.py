@@ -8,18 +8,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
 
 from mcusia_spark.engine.partitioned import ROWS_AT_ONCE, Partitioned, rebatched
-from mcusia_spark.engine.session import cores
 from mcusia_spark.errors import InputError
 from mcusia_spark.io.formats.columnar import open_columnar
 from mcusia_spark.io.formats.request import Request
 from mcusia_spark.io.opened import Opened, Survey
-from mcusia_spark.linalg.sparse import spans
 
 Footers = dict[str, pq.FileMetaData]
 RowGroup = tuple[str, int]
@@ -51,24 +48,20 @@ def _scan(spark: SparkSession, footers: Footers, names: list[str]) -> Partitione
         for path, footer in footers.items()
         for number in range(footer.num_row_groups)
     }
-    groups = list(sizes)
-    rows = np.array(list(sizes.values()))
-    waves = np.ceil(rows.sum() / _ROWS_IN_A_TASK / cores(spark))
-    tasks = [groups[span] for span in spans(rows, rows.sum() // (waves * cores(spark) or 1) + 1)]
     return (
-        Partitioned.of(spark, tasks, len(tasks))
+        Partitioned.balanced(spark, list(sizes), list(sizes.values()), _ROWS_IN_A_TASK)
         .flat_map(partial(_read, names))
         .pipe(partial(rebatched, rows=ROWS_AT_ONCE))
     )
 
 
-def _read(names: list[str], groups: list[RowGroup]) -> Iterator[pa.Table]:
-    for path, number in groups:
-        try:
-            with pq.ParquetFile(
-                path, coerce_int96_timestamp_unit="us", page_checksum_verification=True
-            ) as file:
-                for batch in file.iter_batches(ROWS_AT_ONCE, [number], names, use_threads=False):
-                    yield pa.Table.from_batches([batch])
-        except (OSError, pa.ArrowException) as error:
-            raise InputError(f"{path} is damaged or cut short: {error}") from None
+def _read(names: list[str], group: RowGroup) -> Iterator[pa.Table]:
+    path, number = group
+    try:
+        with pq.ParquetFile(
+            path, coerce_int96_timestamp_unit="us", page_checksum_verification=True
+        ) as file:
+            for batch in file.iter_batches(ROWS_AT_ONCE, [number], names, use_threads=False):
+                yield pa.Table.from_batches([batch])
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"{path} is damaged or cut short: {error}") from None
