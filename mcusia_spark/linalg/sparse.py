@@ -18,6 +18,7 @@ _DENSE_FROM_ONE_IN = 10
 # These keep temporary arrays to a few megabytes.
 _TERMS_AT_ONCE = 1 << 19
 _CELLS_AT_ONCE = 1 << 21
+_CELLS_IN_CACHE = 1 << 16
 
 
 def from_rows(values: Array, columns: Array, lengths: Array, width: int) -> Sparse:
@@ -195,6 +196,15 @@ def row_chunks(rows: int, width: int, cells: int = _CELLS_AT_ONCE) -> Iterator[s
     """Runs of rows that fit in `cells` when they are made dense."""
     step = max(1, cells // max(width, 1))
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def product_at(left: Array, right: Array, rows: Array, columns: Array) -> Array:
+    """Some cells of `left @ right.T`, at a cost in proportion to their number."""
+    cells = np.empty(len(rows), np.result_type(left, right))
+    for part in row_chunks(len(rows), left.shape[1], _CELLS_IN_CACHE):
+        these, those = left.take(rows[part], axis=0), right.take(columns[part], axis=0)
+        cells[part] = np.einsum("ij,ij->i", these, those)
+    return cells
 
 
 def dense_product(left: Sparse, right: Sparse) -> Array:

@@ -87,7 +87,8 @@ def keep_top(matrix: Sparse, k: int, by_size: bool = False) -> Sparse:
     tied = np.flatnonzero(keys == limits)
     rows = keys[tied] >> 32
     room = k - np.diff(np.searchsorted(np.flatnonzero(kept), matrix.indptr))
-    kept[tied] = np.arange(len(tied)) - np.searchsorted(rows, rows) < room[rows]
+    tied_before = np.searchsorted(tied, matrix.indptr)
+    kept[tied] = np.arange(len(tied)) - tied_before[rows] < room[rows]
     return keep_entries(matrix, kept)
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from mcusia_spark.linalg.sparse import dense_product
+from mcusia_spark.linalg.sparse import dense_product, product_at
 from mcusia_spark.linalg.topk import keep_top, ranked_columns, top_columns
 from mcusia_spark.recommend.attribute_cap import within_cap
 from tests.helpers import matrix
@@ -47,3 +47,10 @@ def test_the_best_of_wide_rows_are_those_of_a_stable_sort(levels):
     scores[scores == 0] = -np.inf
     expected = np.sort(np.argsort(-scores, axis=1, kind="stable")[:, :5], axis=1)
     assert np.array_equal(top_columns(scores, 5), expected)
+
+
+def test_some_cells_of_a_product():
+    rng = np.random.default_rng(0)
+    left, right = rng.normal(size=(30, 128)), rng.normal(size=(40, 128))
+    rows, columns = rng.integers(30, size=2_000), rng.integers(40, size=2_000)
+    assert product_at(left, right, rows, columns) == approx((left @ right.T)[rows, columns])

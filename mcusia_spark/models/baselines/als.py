@@ -17,7 +17,7 @@ from mcusia_spark.engine.collecting import all_rows
 from mcusia_spark.engine.partitioned import Partitioned
 from mcusia_spark.linalg.eligible import Eligible
 from mcusia_spark.linalg.ranking import Ranked
-from mcusia_spark.linalg.sparse import Array, Sparse, entry_rows, stack
+from mcusia_spark.linalg.sparse import Array, Sparse, entry_rows, product_at, stack
 from mcusia_spark.models.alternating import SolvedUsers, alternate, even_shards
 from mcusia_spark.models.base import Context, Model, Scorer, everywhere
 from mcusia_spark.models.baselines.least_squares import LeastSquares
@@ -157,7 +157,7 @@ class _AlsScorer(Scorer):
     def predict(self, users: Users, rows: Array, items: Array) -> Array:
         if self.solver.confidence is not None:
             return np.full(len(rows), np.nan)
-        values = np.einsum("ij,ij->i", self.user_factors(users)[rows], self.item_factors[items])
+        values = product_at(self.user_factors(users), self.item_factors, rows, items)
         return np.where((users.counts[rows] > 0) & (items < self.rated_items), values, np.nan)
 
     def attribution(self, user: Users, items: Array) -> Array:

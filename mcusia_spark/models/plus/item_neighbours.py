@@ -15,6 +15,7 @@ from mcusia_spark.linalg.sparse import (
     from_rows,
     keep_entries,
     padded_to,
+    product_at,
     row_chunks,
     row_lengths,
     stack,
@@ -118,7 +119,7 @@ class NeighbourSearch:
             residuals = dense_product(shard.sources[chunk], shard.targets)
             in_head = residuals[: np.searchsorted(items, self.head), : self.head]
             if self.sampling.counts_all:
-                in_head -= self._explained(items[: len(in_head)])
+                in_head -= self._scaled(items[: len(in_head)]) @ self.svd.vectors.T
             else:  # The same on average, and it takes out the sample's noise along the factors.
                 in_head -= in_head @ self.svd.vectors @ self.svd.vectors.T
             own = np.flatnonzero(items < width)
@@ -131,18 +132,16 @@ class NeighbourSearch:
     def _sparse_rows(self, shard: Shard, k: int) -> Iterator[Rows]:
         """Only items that occur together are looked at."""
         for items, counts in shard.products():
+            in_head = np.searchsorted(items, self.head)
+            known = np.flatnonzero(counts.indices[: counts.indptr[in_head]] < self.head)
+            cells = entry_rows(counts)[known], counts.indices[known]
             residuals = counts.data.copy()
-            for chunk in row_chunks(int(np.searchsorted(items, self.head)), self.head):
-                rows = counts[chunk]
-                known = np.flatnonzero(rows.indices < self.head)
-                cells = entry_rows(rows)[known], rows.indices[known]
-                explained = self._explained(items[chunk])[cells]
-                residuals[counts.indptr[chunk.start] + known] -= explained
+            residuals[known] -= product_at(self._scaled(items[:in_head]), self.svd.vectors, *cells)
             yield items, keep_top(with_values(counts, residuals), k, by_size=True)
 
-    def _explained(self, items: Array) -> Array:
-        """The rows of VΣ²Vᵀ for some items of the head."""
-        return self.svd.vectors[items] * self.svd.eigenvalues @ self.svd.vectors.T
+    def _scaled(self, items: Array) -> Array:
+        """The rows of VΣ² for some items of the head."""
+        return self.svd.vectors[items] * self.svd.eigenvalues
 
 
 def _in_order(found: Iterable[Rows], width: int) -> Sparse:
