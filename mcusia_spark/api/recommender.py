@@ -128,8 +128,8 @@ class Recommender(ItemListMethods, VectorMethods):
         """The narrowest of `int8` to `int64` and `string` for each of `user_id` and `item_id`."""
         training = self._fitted.training
         users = training.blocks.map(lambda block: ids.narrowest_type(block.table[c.USER]))
-        items = ids.narrowest_type(training.catalogue.ids)
-        return {c.USER: ids.widest_type(users.collect()), c.ITEM: items}
+        widest = users.reduce(lambda one, other: ids.widest_type([one, other]))
+        return {c.USER: widest, c.ITEM: ids.narrowest_type(training.catalogue.ids)}
 
     def user_clusters(self) -> DataFrame:
         """`user_id, cluster`; empty for a model without clusters."""
