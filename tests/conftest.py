@@ -89,7 +89,7 @@ def mcusia(spark):
 def write(tmp_path):
     def written(content, name="table.csv"):
         path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
 

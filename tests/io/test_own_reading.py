@@ -137,6 +137,17 @@ def test_flat_json(opened, write, on_disk):
     }
 
 
+def test_flat_json_in_named_folders(read, write):
+    write('{"user_id":7,"item_id":1}', "log/shop=a/part.json")
+    log = write('{"user_id":8,"item_id":2}', "log/shop=b/part.json").parent.parent
+    assert read(log) == [(7, 1), (8, 2)]
+    only_b = {"ratings.where": "shop = 'b'"}
+    assert read(log, only_b) == [(8, 2)]
+    write('{"user_id":9,"item_id":3}', "log/stray.json")
+    with pytest.raises(InputError, match=r"stray\.json has no column 'shop'"):
+        read(log, only_b)
+
+
 @pytest.mark.parametrize(
     ("late", "user"),
     [

@@ -35,7 +35,14 @@ def _open_flat(request: Request, flat: FlatJson) -> Opened:
         return request.reader().schema(from_arrow_schema(flat.schema)).json(paths)
 
     opened = open_parts("json", request.files, load, spelling=str)
-    return opened if request.files.folder_values else replace(opened, survey=lambda _: flat.survey)
+
+    def survey(needed: list[int]) -> Survey:
+        if any(map(opened.in_folder_names, needed)):
+            return opened.survey(needed)
+        # Only Spark gives the rows their folders' values.
+        return Survey(flat.survey.rows) if request.files.folder_values else flat.survey
+
+    return replace(opened, survey=survey)
 
 
 def _open_any(request: Request, multiline: bool) -> Opened:
