@@ -177,7 +177,7 @@ def _pieces(table: Table, name: str, schema: Schema) -> Partitioned[Piece]:
         def compacted(rows: pa.Table, of_rows: RowCounts) -> pa.Table:
             counts.append(of_rows)
             if may_pass_limit:
-                sketches.append(DistinctSketch.of(ids.keys(rows[ITEM].unique())))
+                sketches.append(_item_sketch(rows))
             if TITLE in rows.column_names:
                 titles.append(title_counts(rows))
                 rows = rows.drop_columns(TITLE)
@@ -190,6 +190,14 @@ def _pieces(table: Table, name: str, schema: Schema) -> Partitioned[Piece]:
         yield (0, 0), (_ITEM_SKETCH, sum(sketches, DistinctSketch()))
 
     return table.rows().pipe(pieces)
+
+
+def _item_sketch(rows: pa.Table) -> DistinctSketch:
+    return DistinctSketch.of(ids.keys(rows[ITEM].unique()))
+
+
+def _check_item_count(sketch: DistinctSketch) -> None:
+    check_catalogue_size(int(sketch.estimate / _SKETCH_MARGIN))
 
 
 def _keyed(name: str, tables: Iterable[pa.Table], blocks: int) -> Iterator[Piece]:
@@ -225,8 +233,7 @@ def _pack(
         else:
             parts[name].append(piece)
     # The first block refuses too many items at once. The exact count would take a whole pass.
-    sketch = sum(parts.pop(_ITEM_SKETCH, []), DistinctSketch())
-    check_catalogue_size(int(sketch.estimate / _SKETCH_MARGIN))
+    _check_item_count(sum(parts.pop(_ITEM_SKETCH, []), DistinctSketch()))
     tables = {
         name: pa.concat_tables(some, promote_options="permissive") for name, some in parts.items()
     }
@@ -262,6 +269,10 @@ def _people_counts(block: Block, people: pa.Table | None) -> Counter[str]:
 def read_items(table: Table | None, settings: InputSettings) -> tuple[Items, Table | None]:
     if table is None:
         return Items.none(), None
+    if limits.CATALOGUE < table.size <= limits.ITEM_ROWS:
+        # So many rows are slow to bring to the driver, and may not fit in its heap.
+        sketches = table.rows().map(operator.itemgetter(0)).map(_item_sketch)
+        _check_item_count(sketches.reduce(operator.add, DistinctSketch()))
     table, rows = table.collect(limits.ITEM_ROWS)
     items = Items.of(rows, settings.items.separator, table.label)
     if not items.attribute_names and leaves_items_undescribed(table.account()):

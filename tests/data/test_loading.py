@@ -91,6 +91,15 @@ def test_a_catalogue_past_the_limit(dataset, monkeypatch):
         dataset(ratings("u,a,1; u,b,1; u,c,1"))
 
 
+def test_an_items_table_past_the_limit_does_not_reach_the_driver(dataset, monkeypatch):
+    monkeypatch.setattr(limits, "CATALOGUE", 2)
+    two_items = pd.DataFrame({"item_id": list("aabb"), "genres": list("wxyz")})
+    assert len(dataset(ratings("u,a,1"), two_items).catalogue) == 2
+    monkeypatch.delattr("mcusia_spark.io.tables.Table.collect")
+    with pytest.raises(InputError, match="over 2 items"):
+        dataset(ratings("u,a,1"), two_items.assign(item_id=list("abcd")))
+
+
 def test_ids_and_free_text_are_no_attributes():
     columns = {
         "age": [str(20 + n * 7 % 13) if n else "N/A" for n in range(30)],
