@@ -8,13 +8,14 @@ from mcusia_spark.columns import BASKET, QUANTITY
 from mcusia_spark.config import InputSettings
 from mcusia_spark.data.blocks import Block
 from mcusia_spark.data.catalogue import Catalogue
+from mcusia_spark.data.catalogue_limit import check_catalogue_size
 from mcusia_spark.data.item_columns import ItemColumns
 from mcusia_spark.data.items import Items
 from mcusia_spark.data.odd_items import odd_item_ids
 from mcusia_spark.data.scale import Scale
 from mcusia_spark.data.scale_detection import find_scale
 from mcusia_spark.data.schema import Schema
-from mcusia_spark.data.statistics import InputStatistics, Sizes, check_catalogue_size
+from mcusia_spark.data.statistics import InputStatistics, Sizes
 from mcusia_spark.data.timeline import Timeline, as_iso
 from mcusia_spark.data.users import Users
 from mcusia_spark.engine.partitioned import Partitioned

@@ -17,12 +17,13 @@ from mcusia_spark import limits
 from mcusia_spark.columns import BASKET, EVENT, ITEM, RATING, TITLE, USER, WEIGHT
 from mcusia_spark.config import InputSettings
 from mcusia_spark.data.blocks import Block, block_count, in_pieces, pack
+from mcusia_spark.data.catalogue_limit import check_item_sketch, check_items_table, item_sketch
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.events import DETAILS
 from mcusia_spark.data.items import Items
 from mcusia_spark.data.scale_detection import refuse_strays
 from mcusia_spark.data.schema import Schema
-from mcusia_spark.data.statistics import InputStatistics, check_catalogue_size
+from mcusia_spark.data.statistics import InputStatistics
 from mcusia_spark.data.titles import NO_TITLES, by_item, most_frequent_titles, title_counts
 from mcusia_spark.data.users import KEY
 from mcusia_spark.data.validation_report import (
@@ -49,7 +50,6 @@ _USERS = "users"
 _TITLES = "titles"
 _SAVED_USERS = "saved users"
 _ITEM_SKETCH = "item sketch"
-_SKETCH_MARGIN = 1.1
 _HAD_RATINGS = "had ratings"
 
 
@@ -177,7 +177,7 @@ def _pieces(table: Table, name: str, schema: Schema) -> Partitioned[Piece]:
         def compacted(rows: pa.Table, of_rows: RowCounts) -> pa.Table:
             counts.append(of_rows)
             if may_pass_limit:
-                sketches.append(_item_sketch(rows))
+                sketches.append(item_sketch(rows))
             if TITLE in rows.column_names:
                 titles.append(title_counts(rows))
                 rows = rows.drop_columns(TITLE)
@@ -190,14 +190,6 @@ def _pieces(table: Table, name: str, schema: Schema) -> Partitioned[Piece]:
         yield (0, 0), (_ITEM_SKETCH, sum(sketches, DistinctSketch()))
 
     return table.rows().pipe(pieces)
-
-
-def _item_sketch(rows: pa.Table) -> DistinctSketch:
-    return DistinctSketch.of(ids.keys(rows[ITEM].unique()))
-
-
-def _check_item_count(sketch: DistinctSketch) -> None:
-    check_catalogue_size(int(sketch.estimate / _SKETCH_MARGIN))
 
 
 def _keyed(name: str, tables: Iterable[pa.Table], blocks: int) -> Iterator[Piece]:
@@ -233,7 +225,7 @@ def _pack(
         else:
             parts[name].append(piece)
     # The first block refuses too many items at once. The exact count would take a whole pass.
-    _check_item_count(sum(parts.pop(_ITEM_SKETCH, []), DistinctSketch()))
+    check_item_sketch(sum(parts.pop(_ITEM_SKETCH, []), DistinctSketch()))
     tables = {
         name: pa.concat_tables(some, promote_options="permissive") for name, some in parts.items()
     }
@@ -269,10 +261,7 @@ def _people_counts(block: Block, people: pa.Table | None) -> Counter[str]:
 def read_items(table: Table | None, settings: InputSettings) -> tuple[Items, Table | None]:
     if table is None:
         return Items.none(), None
-    if limits.CATALOGUE < table.size <= limits.ITEM_ROWS:
-        # So many rows are slow to bring to the driver, and may not fit in its heap.
-        sketches = table.rows().map(operator.itemgetter(0)).map(_item_sketch)
-        _check_item_count(sketches.reduce(operator.add, DistinctSketch()))
+    check_items_table(table)
     table, rows = table.collect(limits.ITEM_ROWS)
     items = Items.of(rows, settings.items.separator, table.label)
     if not items.attribute_names and leaves_items_undescribed(table.account()):

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from mcusia_spark.columns import ITEM
 from mcusia_spark.config import InputSettings
+from mcusia_spark.data.catalogue_limit import check_catalogue_size
 from mcusia_spark.data.dataset import Dataset
 from mcusia_spark.data.items import Items
 from mcusia_spark.data.loading import read_items
-from mcusia_spark.data.statistics import check_catalogue_size
 from mcusia_spark.data.validation_report import ValidationReport
 from mcusia_spark.engine.progress import log
 from mcusia_spark.io import ids, specs

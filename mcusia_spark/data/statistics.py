@@ -5,14 +5,13 @@ from dataclasses import astuple, dataclass
 import numpy as np
 import pyarrow as pa
 
-from mcusia_spark import limits
 from mcusia_spark.columns import RATING
 from mcusia_spark.data.blocks import Block
+from mcusia_spark.data.catalogue_limit import check_catalogue_size
 from mcusia_spark.data.events import Events
 from mcusia_spark.data.merging import Pairs, event_counts
 from mcusia_spark.data.timeline import TimeSample
 from mcusia_spark.data.users import KEY
-from mcusia_spark.errors import InputError
 from mcusia_spark.io import ids
 from mcusia_spark.linalg.hashing import mix
 from mcusia_spark.linalg.sparse import Array, column_counts, column_sums, row_lengths
@@ -89,14 +88,6 @@ class InputStatistics:
             ),
             self.times + other.times,
             (self.fingerprint + other.fingerprint) % _HASHES,
-        )
-
-
-def check_catalogue_size(items: int) -> None:
-    if items > limits.CATALOGUE:
-        raise InputError(
-            f"the catalogue has over {limits.CATALOGUE:,} items, which is the limit. "
-            "Are the user and item columns the right way round?"
         )
 
 
